@@ -1,0 +1,176 @@
+//! A `[chains.NAME]` section, completed from the chain's profile.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    num::{NonZeroU32, NonZeroUsize},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use super::{
+    asset::{self, Asset},
+    endpoint::{self, Endpoint},
+    text::Expanded,
+};
+use crate::{
+    model::{Address, AssetId, ChainId, Finality, SourceMode, TypedAddress, Xpub},
+    profile::Profile,
+};
+
+#[derive(Clone, Debug)]
+pub struct Chain {
+    pub name: String,
+    pub id: ChainId,
+    pub profile: Option<&'static Profile>,
+    /// In order of priority.
+    pub endpoints: Vec<Endpoint>,
+    /// How many endpoints must agree even when others cannot be reached.
+    pub quorum: Option<NonZeroUsize>,
+    pub start_block: u64,
+    pub finality: Finality,
+    pub traces: Traces,
+    pub source: SourceMode,
+    pub xpub: Option<Xpub>,
+    /// Whose native payments are gas top-ups.
+    pub house_senders: Vec<Address>,
+    pub poll_interval: Duration,
+    /// How old its head may be before an endpoint that lags the others leaves the quorum.
+    pub stale_after: Duration,
+    /// Absent when `run` does not audit.
+    pub audit_interval: Option<Duration>,
+    pub assets: Vec<Asset>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Traces {
+    #[default]
+    Auto,
+    Off,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Section {
+    chain_id: ChainId,
+    rpc: Vec<endpoint::Entry>,
+    quorum: Option<NonZeroUsize>,
+    start_block: u64,
+    confirmations: Option<Confirmations>,
+    #[serde(default)]
+    traces: Traces,
+    #[serde(default)]
+    source: SourceMode,
+    xpub: Option<Expanded<Xpub>>,
+    #[serde(default)]
+    house_senders: Vec<Expanded<TypedAddress>>,
+    poll_interval_ms: Option<NonZeroU32>,
+    stale_after_seconds: Option<NonZeroU32>,
+    audit_interval_seconds: Option<u32>,
+    #[serde(default)]
+    assets: BTreeMap<String, asset::Section>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "confirmations must be a number from 1 up, or \"finalized\"")]
+enum Confirmations {
+    Depth(NonZeroU32),
+    Tag(Tag),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Tag {
+    Finalized,
+}
+
+impl Chain {
+    pub fn asset(&self, id: AssetId) -> Option<&Asset> {
+        self.assets.iter().find(|asset| asset.id == id)
+    }
+
+    pub fn asset_named(&self, symbol: &str) -> Result<&Asset> {
+        let asset = self.assets.iter().find(|asset| asset.symbol == symbol);
+        asset.with_context(|| format!("{} lists no asset {symbol:?}", self.name))
+    }
+}
+
+impl Section {
+    pub(super) fn check(self, name: &str) -> Result<Chain> {
+        let profile = Profile::of(self.chain_id);
+        let endpoints: Vec<_> = self.rpc.into_iter().enumerate().map(|(at, entry)| entry.into_endpoint(at)).collect();
+        check_endpoints(&endpoints, self.quorum)?;
+
+        let mut assets: Vec<Asset> = Vec::new();
+        for (symbol, section) in self.assets {
+            assets.push(section.check(&symbol).with_context(|| format!("asset {symbol}"))?);
+        }
+        check_assets(name, &assets, profile)?;
+
+        let tag_alone = Finality::Finalized { min_depth: 1 };
+        let finality = match self.confirmations {
+            Some(Confirmations::Depth(depth)) => Finality::Depth(depth.get().into()),
+            Some(Confirmations::Tag(Tag::Finalized)) => profile.map_or(tag_alone, Profile::finalized),
+            None => profile.map_or(tag_alone, Profile::default_finality),
+        };
+        let block_time_ms = profile.map_or(4_000, |profile| profile.block_time_ms);
+        let poll_interval_ms =
+            self.poll_interval_ms.map_or((block_time_ms / 4).clamp(250, 2_000), |ms| ms.get().into());
+        let stale_after_seconds = self.stale_after_seconds.map_or((block_time_ms / 100).max(60), |s| s.get().into());
+        let audit_interval = Duration::from_secs(self.audit_interval_seconds.unwrap_or(86_400).into());
+        Ok(Chain {
+            name: name.into(),
+            id: self.chain_id,
+            profile,
+            endpoints,
+            quorum: self.quorum,
+            start_block: self.start_block,
+            finality,
+            traces: self.traces,
+            source: self.source,
+            xpub: self.xpub.map(|xpub| xpub.0),
+            house_senders: self.house_senders.into_iter().map(|sender| sender.0.0).collect(),
+            poll_interval: Duration::from_millis(poll_interval_ms),
+            stale_after: Duration::from_secs(stale_after_seconds),
+            audit_interval: Some(audit_interval).filter(|interval| !interval.is_zero()),
+            assets,
+        })
+    }
+}
+
+fn check_endpoints(endpoints: &[Endpoint], quorum: Option<NonZeroUsize>) -> Result<()> {
+    ensure!(!endpoints.is_empty(), "rpc is empty: list at least one URL");
+    let (mut names, mut urls) = (HashSet::new(), HashSet::new());
+    for Endpoint { name, url, .. } in endpoints {
+        ensure!(names.insert(name), "two endpoints are named {name:?}: rename one");
+        ensure!(urls.insert(url.expose()), "{name} repeats an earlier URL and would vote twice: remove it");
+    }
+    let listed = endpoints.len();
+    ensure!(
+        quorum.is_none_or(|quorum| quorum.get() <= listed),
+        "quorum is more than the {listed} listed in rpc: lower it, or list more endpoints"
+    );
+    Ok(())
+}
+
+fn check_assets(chain: &str, assets: &[Asset], profile: Option<&Profile>) -> Result<()> {
+    ensure!(!assets.is_empty(), "no asset is listed: add [chains.{chain}.assets.ETH] with decimals = 18");
+    let mut symbols = BTreeMap::new();
+    for Asset { id, symbol, .. } in assets {
+        match (symbols.insert(*id, symbol), id) {
+            (None, _) => {}
+            (Some(first), AssetId::Native) => {
+                bail!("neither {first} nor {symbol} has a contract, and only one is the native coin: add the contract")
+            }
+            (Some(first), AssetId::Token(_)) => bail!("{first} and {symbol} have the same contract: keep one"),
+        }
+    }
+    let twins = profile.map_or(&[][..], |profile| &profile.native_twins);
+    let twin = twins.iter().find_map(|contract| symbols.get(&AssetId::Token(*contract)));
+    if let (Some(twin), Some(native)) = (twin, symbols.get(&AssetId::Native)) {
+        bail!("{twin} mirrors the native coin {native}, so each payment would be credited twice: keep one");
+    }
+    Ok(())
+}

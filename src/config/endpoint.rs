@@ -1,0 +1,92 @@
+//! An entry of a chain's `rpc` list: a URL, or a table with its limits.
+
+use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
+};
+use url::Url;
+
+use super::text::{Expanded, expand};
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    /// What logs, metrics and messages call it.
+    pub name: String,
+    pub url: HttpUrl,
+    /// Calls a second, counting each one in a batch.
+    pub requests_per_second: Option<NonZeroU32>,
+    pub timeout: Duration,
+}
+
+/// An HTTP URL that may hold a key, and so is never shown.
+#[derive(Clone, PartialEq, Eq)]
+pub struct HttpUrl(Url);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub(super) struct Entry {
+    url: Expanded<HttpUrl>,
+    name: Option<String>,
+    requests_per_second: Option<NonZeroU32>,
+    timeout_ms: Option<NonZeroU32>,
+}
+
+impl Entry {
+    pub(super) fn into_endpoint(self, position: usize) -> Endpoint {
+        Endpoint {
+            // Not the host: some providers put the key there.
+            name: self.name.unwrap_or_else(|| format!("rpc{}", position + 1)),
+            url: self.url.0,
+            requests_per_second: self.requests_per_second,
+            timeout: Duration::from_millis(self.timeout_ms.map_or(20_000, NonZeroU32::get).into()),
+        }
+    }
+}
+
+/// By hand, because an untagged enum would hide which key is wrong.
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct UrlOrTable;
+
+        impl<'de> Visitor<'de> for UrlOrTable {
+            type Value = Entry;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a URL, or a table with `url`")
+            }
+
+            fn visit_str<E: de::Error>(self, url: &str) -> Result<Entry, E> {
+                Ok(Entry { url: Expanded(expand(url)?), name: None, requests_per_second: None, timeout_ms: None })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Entry, A::Error> {
+                Entry::deserialize(MapAccessDeserializer::new(table))
+            }
+        }
+
+        deserializer.deserialize_any(UrlOrTable)
+    }
+}
+
+impl HttpUrl {
+    pub fn expose(&self) -> &Url {
+        &self.0
+    }
+}
+
+impl FromStr for HttpUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or("expected a URL that starts with http:// or https://")
+    }
+}
+
+impl fmt::Debug for HttpUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<url>")
+    }
+}

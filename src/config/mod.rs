@@ -1,0 +1,124 @@
+//! `chaintally.toml`, read and checked. Past this module every setting can be trusted.
+
+mod asset;
+mod chain;
+mod endpoint;
+mod text;
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+pub use asset::Asset;
+pub use chain::{Chain, Traces};
+pub use endpoint::{Endpoint, HttpUrl};
+pub use text::{Expanded, Secret};
+
+use crate::model::ChainId;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The folder of the file, to which its paths are relative.
+    pub folder: PathBuf,
+    pub database: Database,
+    /// Where a day begins and ends.
+    pub time_zone: TimeZone,
+    pub api: Api,
+    pub chains: Vec<Chain>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(Secret),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Api {
+    pub listen: Expanded<SocketAddr>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    database: Expanded<Secret>,
+    time_zone: Option<Expanded<String>>,
+    #[serde(default)]
+    api: Api,
+    #[serde(default)]
+    chains: BTreeMap<String, chain::Section>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = fs::read_to_string(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => anyhow!(
+                "there is no {}: create it with `chaintally init --rpc URL`, or name another with --config",
+                path.display()
+            ),
+            _ => anyhow!("cannot read {}: {error}", path.display()),
+        })?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(&text, folder).with_context(|| path.display().to_string())
+    }
+
+    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
+        let file: File = text::from_toml(text)?;
+        let time_zone = match file.time_zone {
+            Some(Expanded(name)) => TimeZone::get(&name)
+                .map_err(|_| anyhow!("time_zone {name:?} is unknown: use a name such as \"Europe/Berlin\""))?,
+            None => TimeZone::UTC,
+        };
+        let mut chains: Vec<Chain> = Vec::new();
+        for (name, section) in file.chains {
+            let chain = section.check(&name).with_context(|| format!("[chains.{name}]"))?;
+            if let Some(twin) = chains.iter().find(|other| other.id == chain.id) {
+                bail!("[chains.{}] and [chains.{name}] both have chain_id {}: keep one", twin.name, chain.id);
+            }
+            chains.push(chain);
+        }
+        let database = Database::parse(file.database.0, folder)?;
+        Ok(Self { folder: folder.into(), database, time_zone, api: file.api, chains })
+    }
+
+    pub fn chain_named(&self, name: &str) -> Result<&Chain> {
+        self.chains.iter().find(|chain| chain.name == name).with_context(|| {
+            let names: Vec<_> = self.chains.iter().map(|chain| chain.name.as_str()).collect();
+            format!("no chain is named {name:?}; the configuration has: {}", names.join(", "))
+        })
+    }
+
+    pub fn chain(&self, id: ChainId) -> Option<&Chain> {
+        self.chains.iter().find(|chain| chain.id == id)
+    }
+}
+
+impl Database {
+    fn parse(url: Secret, folder: &Path) -> Result<Self> {
+        match url.expose().split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
+            Some(("sqlite", path)) => {
+                ensure!(
+                    !path.is_empty() && !path.contains(['?', ':']),
+                    "database: give SQLite a file and no options, as in \"sqlite://chaintally.db\""
+                );
+                Ok(Self::Sqlite(folder.join(path)))
+            }
+            _ => bail!("database must start with sqlite:// or postgres://"),
+        }
+    }
+}
+
+impl Default for Api {
+    fn default() -> Self {
+        Self { listen: Expanded(SocketAddr::from(([127, 0, 0, 1], 8645))) }
+    }
+}

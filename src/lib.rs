@@ -1,0 +1,9 @@
+//! A deposit indexer with built-in reconciliation.
+
+pub mod config;
+
+pub mod model;
+
+pub mod profile;
+
+pub mod source;

@@ -1,0 +1,41 @@
+//! Conditions that an operator should know about.
+
+use serde::Serialize;
+
+/// One condition on one chain. It is raised once and stays open while it holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+pub struct Alert {
+    pub kind: AlertKind,
+    /// Tells apart alerts of one kind: an endpoint's name, an asset. May be empty.
+    pub subject: String,
+    /// What happened and what to do. Never holds an endpoint's URL.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AlertKind {
+    /// An endpoint left the quorum: unreachable, stale or on another chain.
+    EndpointDown,
+    /// Endpoints told different stories, whether or not a majority settled it.
+    Disagreement,
+    /// Recomputation fails, and the chain goes on because endpoints agree.
+    Unverified,
+    /// No endpoint serves traces, so payments made by contracts are not seen.
+    NoTraces,
+    /// The chain cannot advance or credit for now.
+    Paused,
+    /// The chain waits for an operator.
+    Halted,
+    /// A deposit has been pending for a day.
+    PendingTooLong,
+    /// An audit found the books and the chain apart.
+    AuditDrift,
+}
+
+impl Alert {
+    pub fn new(kind: AlertKind, subject: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { kind, subject: subject.into(), message: message.into() }
+    }
+}
