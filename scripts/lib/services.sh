@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Each start_* installs a service, starts it on a free loopback port with its data in $SCRATCH,
+# exports where to find it, and has it stopped when the script exits.
+
+# service_folder NAME: a new folder that commands run by `unprivileged` can write to.
+service_folder() {
+    mkdir "$SCRATCH/$1"
+    ((EUID != 0)) || chown nobody "$SCRATCH/$1"
+    echo "$SCRATCH/$1"
+}
+
+# unprivileged COMMAND...: as `nobody` when the script runs as root, which some servers refuse to be.
+unprivileged() {
+    if ((EUID == 0)); then
+        (cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
+    else
+        "$@"
+    fi
+}
+
+start_postgres() {
+    need_postgres
+    local data port
+    data=$(service_folder postgres)
+    port=$(free_port)
+    say "starting PostgreSQL on port $port"
+    unprivileged initdb --pgdata="$data" --username=postgres --auth=trust --encoding=UTF8 --no-locale --no-sync >/dev/null
+    cat >>"$data/postgresql.conf" <<EOF
+listen_addresses = '127.0.0.1'
+port = $port
+unix_socket_directories = ''
+max_connections = 400
+fsync = off
+EOF
+    at_exit unprivileged pg_ctl stop --pgdata="$data" --mode=immediate --silent
+    unprivileged pg_ctl start --pgdata="$data" --log="$data/log" --silent || die "PostgreSQL said: $(<"$data/log")"
+    export CHAINTALLY_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres"
+}
+
+# start_anvil [OPTION...]
+start_anvil() {
+    need_anvil
+    local port
+    port=$(free_port)
+    background anvil --port "$port" "$@" >"$SCRATCH/anvil-$port.log" 2>&1
+    wait_until anvil grep -q 'Listening on' "$SCRATCH/anvil-$port.log"
+    export ANVIL_URL="http://127.0.0.1:$port"
+}
