@@ -3,10 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use coins_bip32::{
-    enc::{MainnetEncoder, TestnetEncoder, XKeyEncoder},
-    xkeys::{Parent, XPub},
-};
+use coins_bip32::xkeys::{Parent, XPub};
 use k256::ecdsa::VerifyingKey;
 
 use super::Address;
@@ -65,14 +62,14 @@ impl FromStr for Xpub {
             text.get(1..4) != Some("prv") && !raw_key && !text.contains(' '),
             "that is a private key or phrase, which the indexer must never hold: give the account's xpub"
         );
-        let account = MainnetEncoder::xpub_from_base58(text).or_else(|_| TestnetEncoder::xpub_from_base58(text));
+        let account = XPub::from_base58(text);
         Self::new(account.map_err(|_| anyhow!("that is not an xpub: copy all 111 characters of it again"))?)
     }
 }
 
 impl fmt::Display for Xpub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&MainnetEncoder::xpub_to_base58(&self.account).map_err(|_| fmt::Error)?)
+        f.write_str(&self.account.to_base58())
     }
 }
 
