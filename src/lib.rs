@@ -7,3 +7,5 @@ pub mod model;
 pub mod profile;
 
 pub mod source;
+
+pub mod wallet;

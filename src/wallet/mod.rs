@@ -1,0 +1,4 @@
+//! Deposit addresses, and the wallet they come from.
+
+pub mod seal;
+pub mod seed;
