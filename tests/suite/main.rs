@@ -1,0 +1,7 @@
+//! The integration tests: one binary, with a module for each subject. `scripts/test` starts what they need.
+
+#[macro_use]
+pub mod support;
+
+mod contracts;
+mod harness;
