@@ -2,6 +2,8 @@
 
 pub mod config;
 
+pub mod evm;
+
 pub mod model;
 
 pub mod profile;

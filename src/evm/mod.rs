@@ -1,0 +1,3 @@
+//! EVM chains as a source.
+
+pub mod decode;
