@@ -15,7 +15,7 @@ use super::{
     text::Expanded,
 };
 use crate::{
-    model::{Address, AssetId, ChainId, Finality, SourceMode, TypedAddress, Xpub},
+    model::{Address, AssetId, ChainId, Finality, Refusal, SourceMode, TypedAddress, Xpub},
     profile::Profile,
 };
 
@@ -91,9 +91,9 @@ impl Chain {
         self.assets.iter().find(|asset| asset.id == id)
     }
 
-    pub fn asset_named(&self, symbol: &str) -> Result<&Asset> {
+    pub fn asset_named(&self, symbol: &str) -> Result<&Asset, Refusal> {
         let asset = self.assets.iter().find(|asset| asset.symbol == symbol);
-        asset.with_context(|| format!("{} lists no asset {symbol:?}", self.name))
+        asset.ok_or_else(|| Refusal::Invalid(format!("{} lists no asset {symbol:?}", self.name)))
     }
 }
 

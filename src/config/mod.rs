@@ -16,12 +16,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-pub use asset::Asset;
+pub use asset::{Asset, Policy, Velocity};
 pub use chain::{Chain, Traces};
 pub use endpoint::{Endpoint, HttpUrl};
 pub use text::{Expanded, Secret};
 
-use crate::model::ChainId;
+use crate::model::{ChainId, Refusal};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -30,6 +30,8 @@ pub struct Config {
     pub database: Database,
     /// Where a day begins and ends.
     pub time_zone: TimeZone,
+    /// A file of senders whose deposits are held.
+    pub blocklist: Option<PathBuf>,
     pub api: Api,
     pub chains: Vec<Chain>,
 }
@@ -51,6 +53,7 @@ pub struct Api {
 struct File {
     database: Expanded<Secret>,
     time_zone: Option<Expanded<String>>,
+    blocklist: Option<Expanded<PathBuf>>,
     #[serde(default)]
     api: Api,
     #[serde(default)]
@@ -86,13 +89,14 @@ impl Config {
             chains.push(chain);
         }
         let database = Database::parse(file.database.0, folder)?;
-        Ok(Self { folder: folder.into(), database, time_zone, api: file.api, chains })
+        let blocklist = file.blocklist.map(|path| folder.join(path.0));
+        Ok(Self { folder: folder.into(), database, time_zone, blocklist, api: file.api, chains })
     }
 
-    pub fn chain_named(&self, name: &str) -> Result<&Chain> {
-        self.chains.iter().find(|chain| chain.name == name).with_context(|| {
+    pub fn chain_named(&self, name: &str) -> Result<&Chain, Refusal> {
+        self.chains.iter().find(|chain| chain.name == name).ok_or_else(|| {
             let names: Vec<_> = self.chains.iter().map(|chain| chain.name.as_str()).collect();
-            format!("no chain is named {name:?}; the configuration has: {}", names.join(", "))
+            Refusal::Invalid(format!("no chain is named {name:?}; the configuration has: {}", names.join(", ")))
         })
     }
 

@@ -41,6 +41,12 @@ impl Amount {
         Self(self.0.saturating_sub(other.0))
     }
 
+    /// So many ten-thousandths of it, rounded down. `points` is at most 10,000.
+    pub fn basis_points(self, points: u16) -> Self {
+        let (whole, points) = (U256::from(10_000), U256::from(points));
+        Self(self.0 / whole * points + self.0 % whole * points / whole)
+    }
+
     /// Reads whole units, such as `"12.5"`. It never rounds.
     pub fn from_decimal(text: &str, decimals: u8) -> Result<Self, AmountError> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));

@@ -24,6 +24,13 @@ pub struct Header {
     pub time: Timestamp,
 }
 
+/// A block and its time: as much of a header as is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    pub at: BlockRef,
+    pub time: Timestamp,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AssetId {
@@ -70,6 +77,29 @@ pub struct Scope {
     /// Whether payments made by contracts are read from call traces.
     pub traces: bool,
     pub source: SourceMode,
+}
+
+impl Finality {
+    /// The confirmations that every deposit needs.
+    pub fn depth(self) -> u64 {
+        let (Self::Depth(depth) | Self::Finalized { min_depth: depth }) = self;
+        depth
+    }
+
+    /// The last confirmed block of a chain with this head and this final block.
+    pub fn last_confirmed(self, head: u64, finalized: Option<u64>) -> Option<u64> {
+        let deep_enough = (head + 1).checked_sub(self.depth())?;
+        match self {
+            Self::Depth(_) => Some(deep_enough),
+            Self::Finalized { .. } => Some(deep_enough.min(finalized?)),
+        }
+    }
+}
+
+impl From<Header> for Checkpoint {
+    fn from(header: Header) -> Self {
+        Self { at: header.at, time: header.time }
+    }
 }
 
 impl fmt::Display for ChainId {

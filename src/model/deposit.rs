@@ -80,6 +80,11 @@ impl Deposit {
     pub fn net(&self) -> Amount {
         self.amount.saturating_sub(self.fee)
     }
+
+    /// With the chain followed up to `head`. Its own block is the first.
+    pub fn confirmations(&self, head: u64) -> u64 {
+        if self.state.is_on_chain() { (head + 1).saturating_sub(self.block.number) } else { 0 }
+    }
 }
 
 impl DepositState {

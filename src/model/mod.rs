@@ -1,16 +1,28 @@
 //! Plain types that every stage shares. Nothing here does I/O.
 
+mod act;
 mod address;
 mod alert;
 mod amount;
 mod chain;
 mod deposit;
+mod event;
+mod ledger;
+mod movement;
+mod refusal;
 mod transfer;
+mod user;
 
+pub use act::Act;
 pub use address::{TypedAddress, Xpub};
 pub use alert::{Alert, AlertKind};
 pub use alloy::primitives::{Address, B256 as Hash};
 pub use amount::{Amount, AmountError, Balance};
-pub use chain::{AssetId, BlockRef, ChainId, Finality, Header, Scope, SourceMode};
+pub use chain::{AssetId, BlockRef, ChainId, Checkpoint, Finality, Header, Scope, SourceMode};
 pub use deposit::{Deposit, DepositId, DepositState, Verdict};
+pub use event::Event;
+pub use ledger::{Account, Entry, EntryKind, Funds, Stake};
+pub use movement::{Direction, Movement};
+pub use refusal::Refusal;
 pub use transfer::{Block, Span, Transfer, TransferKind};
+pub use user::check_user_id;

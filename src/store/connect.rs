@@ -1,0 +1,89 @@
+//! Opening a database. Only `create` makes one, so a mistyped path never starts empty books.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Database as Engine, Pool,
+    pool::PoolOptions,
+    postgres::PgConnectOptions,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+};
+use tokio::sync::watch;
+
+use super::{Pools, Store, schema};
+use crate::config::{Database, Secret};
+
+const READERS: u32 = 8;
+/// Long enough to outwait an import of millions of addresses.
+const WAIT_FOR_TURN: Duration = Duration::from_secs(600);
+const WAIT_FOR_READER: Duration = Duration::from_secs(30);
+const UNKNOWN_DATABASE: &str = "3D000";
+
+impl Store {
+    /// Opens an existing database and brings its schema up to date.
+    pub async fn open(database: &Database) -> Result<Self> {
+        Self::connect(database, false).await
+    }
+
+    /// Like `open`, but makes what is missing.
+    pub async fn create(database: &Database) -> Result<Self> {
+        Self::connect(database, true).await
+    }
+
+    async fn connect(database: &Database, may_create: bool) -> Result<Self> {
+        let pools = match database {
+            Database::Sqlite(path) => sqlite(path, may_create).await?,
+            Database::Postgres(url) => postgres(url, may_create).await?,
+        };
+        let store = Self { pools, commits: watch::Sender::new(()) };
+        schema::migrate(&store, may_create).await?;
+        Ok(store)
+    }
+}
+
+async fn sqlite(path: &Path, may_create: bool) -> Result<Pools> {
+    let shown = path.display();
+    ensure!(may_create || path.exists(), "there is no database at {shown}: correct the path, or run `chaintally init`");
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .create_if_missing(may_create)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .busy_timeout(WAIT_FOR_TURN)
+        .statement_cache_capacity(400)
+        .pragma("temp_store", "MEMORY")
+        .disable_statement_logging();
+    // Room for the index pages that a catch-up keeps returning to, and fewer copies of them out of the log.
+    let writing = options.clone().pragma("cache_size", "-49152").pragma("wal_autocheckpoint", "16384");
+    let writer = pool(1, WAIT_FOR_TURN, writing);
+    writer.acquire().await.with_context(|| format!("cannot open the database at {shown}"))?;
+    Ok(Pools::Sqlite { readers: pool(READERS, WAIT_FOR_READER, options.pragma("query_only", "ON")), writer })
+}
+
+async fn postgres(url: &Secret, may_create: bool) -> Result<Pools> {
+    let options: PgConnectOptions = url.expose().parse().context("the database URL is malformed")?;
+    let options = options.disable_statement_logging();
+    // A pool would retry until its time-out, and hide the cause.
+    if let Err(error) = options.connect().await {
+        let unknown = error.as_database_error().and_then(|error| error.code()).is_some_and(|c| c == UNKNOWN_DATABASE);
+        let Some(name) = options.get_database().filter(|_| unknown && may_create) else {
+            let advice = if unknown { "run `chaintally init`" } else { "check that it runs" };
+            let server = format!("{}:{}", options.get_host(), options.get_port());
+            anyhow::bail!("cannot connect to PostgreSQL at {server} ({error}): {advice}, or correct `database`");
+        };
+        let mut admin = options.clone().database("postgres").connect().await?;
+        let create = format!("CREATE DATABASE \"{}\"", name.replace('"', "\"\""));
+        sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut admin).await.context("cannot create the database")?;
+    }
+    let readers = pool(READERS, WAIT_FOR_READER, options.clone());
+    Ok(Pools::Postgres { readers, writer: pool(1, WAIT_FOR_TURN, options) })
+}
+
+fn pool<E: Engine>(size: u32, wait: Duration, options: <E::Connection as sqlx::Connection>::Options) -> Pool<E> {
+    PoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(wait)
+        .acquire_slow_threshold(wait)
+        .connect_lazy_with(options)
+}

@@ -1,0 +1,92 @@
+//! The database: SQLite or PostgreSQL, behind one transaction type.
+//!
+//! Writers take turns on both engines. A write transaction therefore sees everything committed before
+//! it, can read, decide and write without row locks, and numbers its rows in commit order. In return
+//! it must be short: no network call belongs inside one.
+//!
+//! Each subject has a file of small functions with visible SQL. The caller owns the transaction.
+
+#[macro_use]
+mod value;
+
+mod connect;
+mod schema;
+mod tx;
+
+pub mod acts;
+pub mod addresses;
+pub mod alerts;
+pub mod blocks;
+pub mod chains;
+pub mod coverage;
+pub mod deposits;
+pub mod ledger;
+pub mod movements;
+pub mod outbox;
+pub mod rescans;
+pub mod risk;
+
+use anyhow::{Context, Result};
+use sqlx::{PgPool, SqlitePool};
+use tokio::sync::watch;
+
+use tx::Connection;
+pub use tx::Tx;
+
+#[derive(Clone)]
+pub struct Store {
+    pools: Pools,
+    commits: watch::Sender<()>,
+}
+
+/// One connection writes, so that this process's writers queue in order and never starve its readers.
+#[derive(Clone)]
+enum Pools {
+    Sqlite { readers: SqlitePool, writer: SqlitePool },
+    Postgres { readers: PgPool, writer: PgPool },
+}
+
+/// The time-out frees the lock from a process that was paused or cut off while it held it.
+const TAKE_POSTGRES_TURN: &str =
+    "SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock(8645)";
+
+impl Store {
+    /// A consistent snapshot. Drop it when done.
+    pub async fn read(&self) -> Result<Tx> {
+        let connection = match &self.pools {
+            Pools::Sqlite { readers, .. } => readers.begin().await.map(Connection::Sqlite),
+            Pools::Postgres { readers, .. } => {
+                readers.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await.map(Connection::Postgres)
+            }
+        };
+        Ok(Tx::new(connection.context("cannot read the database")?, self.commits.clone()))
+    }
+
+    /// Waits for the turn to write. Dropping it without `commit` changes nothing.
+    pub async fn write(&self) -> Result<Tx> {
+        let begin = async {
+            Ok::<_, sqlx::Error>(match &self.pools {
+                Pools::Sqlite { writer, .. } => Connection::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+                Pools::Postgres { writer, .. } => {
+                    let mut tx = writer.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+                    sqlx::raw_sql(TAKE_POSTGRES_TURN).execute(&mut *tx).await?;
+                    Connection::Postgres(tx)
+                }
+            })
+        };
+        Ok(Tx::new(begin.await.context("cannot write to the database")?, self.commits.clone()))
+    }
+
+    /// Changes whenever this process commits. Other processes' commits must be polled for.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.commits.subscribe()
+    }
+
+    /// Waits for the connections to close, which lets SQLite fold its log into the main file.
+    pub async fn close(&self) {
+        match &self.pools {
+            Pools::Sqlite { readers, writer } => (readers.close().await, writer.close().await),
+            Pools::Postgres { readers, writer } => (readers.close().await, writer.close().await),
+        };
+    }
+}

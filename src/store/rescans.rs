@@ -1,0 +1,79 @@
+//! Requests to scan blocks again, and how far each has come.
+
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+
+use super::{
+    Tx,
+    value::{FromRow, Row},
+};
+use crate::model::{ChainId, Hash};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rescan {
+    pub id: u64,
+    pub blocks: RangeInclusive<u64>,
+    pub next_block: u64,
+    pub only: Only,
+    pub deposits_found: u64,
+}
+
+/// What a rescan is limited to. The default is everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Only {
+    pub tx_hash: Option<Hash>,
+    /// By their `seq`.
+    pub addresses: Option<RangeInclusive<u64>>,
+}
+
+const SELECT: &str = "SELECT seq, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq,
+    deposits_found FROM rescan";
+
+impl Rescan {
+    pub fn is_done(&self) -> bool {
+        self.next_block > *self.blocks.end()
+    }
+}
+
+pub async fn add(tx: &mut Tx, chain: ChainId, blocks: RangeInclusive<u64>, only: &Only) -> Result<u64> {
+    let sql = "INSERT INTO rescan
+        (chain_id, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq, deposits_found)
+        VALUES ($1, $2, $3, $2, $4, $5, $6, 0) RETURNING seq";
+    let (first, last) = only.addresses.clone().map(RangeInclusive::into_inner).unzip();
+    tx.one(sql, params![chain, blocks.start(), blocks.end(), only.tx_hash, first, last]).await
+}
+
+pub async fn find(tx: &mut Tx, chain: ChainId, id: u64) -> Result<Option<Rescan>> {
+    tx.first(&format!("{SELECT} WHERE chain_id = $1 AND seq = $2"), params![chain, id]).await
+}
+
+/// The shortest first, so that one transaction does not wait behind a year of history.
+pub async fn unfinished(tx: &mut Tx, chain: ChainId) -> Result<Vec<Rescan>> {
+    let sql =
+        format!("{SELECT} WHERE chain_id = $1 AND next_block <= last_block ORDER BY last_block - next_block, seq");
+    tx.all(&sql, params![chain]).await
+}
+
+/// Moves it on, unless it is no longer where the caller read it.
+pub async fn advance(tx: &mut Tx, id: u64, from: u64, next_block: u64, found: u64) -> Result<bool> {
+    let sql = "UPDATE rescan SET next_block = $3, deposits_found = deposits_found + $4
+        WHERE seq = $1 AND next_block = $2 AND next_block <= last_block";
+    Ok(tx.execute(sql, params![id, from, next_block, found]).await? == 1)
+}
+
+/// Ends it at the last block that it scanned.
+pub async fn cancel(tx: &mut Tx, id: u64) -> Result<()> {
+    let sql = "UPDATE rescan SET last_block = next_block - 1 WHERE seq = $1 AND next_block <= last_block";
+    tx.execute(sql, params![id]).await.map(drop)
+}
+
+impl FromRow for Rescan {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, first_block, last_block, next_block) = row.take()?;
+        let tx_hash = row.take()?;
+        let addresses = row.take::<Option<u64>>()?.zip(row.take()?).map(|(first, last)| first..=last);
+        let only = Only { tx_hash, addresses };
+        Ok(Self { id, blocks: first_block..=last_block, next_block, only, deposits_found: row.take()? })
+    }
+}
