@@ -1,13 +1,34 @@
 //! A deposit indexer with built-in reconciliation.
+//!
+//! ```text
+//! endpoints ─ rpc ─── evm ─────── follow ── deposit ─ ledger ─ outbox ─► the platform
+//!             pool,   fetch,      cursor,   policy,   entries  events
+//!             quorum  prove and   forks,    states
+//!                     extract     rescans      ├─ audit: the books against on-chain balances
+//!      wallet ─ watched addresses              └─ export ─► reconcile ◄─ table ◄─ business files
+//! ```
+//!
+//! Imports run one way, down the groups below.
 
+// Plain types and settings.
 pub mod config;
-
-pub mod evm;
-
 pub mod model;
-
 pub mod profile;
-
+pub mod progress;
 pub mod source;
 
+// The outside: database, endpoints, files.
+pub mod store;
+
+// The stages.
+pub mod audit;
+pub mod catalog;
+pub mod deposit;
+pub mod evm;
+pub mod export;
+pub mod follow;
+pub mod ledger;
+pub mod outbox;
+pub mod status;
 pub mod wallet;
+pub mod window;

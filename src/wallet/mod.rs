@@ -1,4 +1,9 @@
 //! Deposit addresses, and the wallet they come from.
+//!
+//! An address has one owner. It is watched from the commit that stores it, which comes before anyone is told of it.
 
+mod issue;
 pub mod seal;
 pub mod seed;
+
+pub use issue::{Issued, issue, skip_indexes};

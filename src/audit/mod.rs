@@ -1,0 +1,146 @@
+//! The books against the chain: for each address and asset, opening + in − out − gas = its balance at one block.
+
+mod books;
+mod narrow;
+mod read;
+mod report;
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail, ensure};
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+
+use books::Books;
+use narrow::Finding;
+use read::Reading;
+pub use report::{AssetTotals, Drift, Report};
+
+use crate::{
+    deposit::{Journal, unexplained},
+    follow::Station,
+    model::{Alert, AlertKind, Balance, Checkpoint, Scope},
+    outbox,
+    store::{self, Tx, addresses::WatchedAddress, chains::ChainState},
+};
+
+/// Returns after a while in which the follower could advance, or fails if it is time to give up.
+pub type Wait<'a> = &'a (dyn Fn() -> BoxFuture<'a, Result<()>> + Sync);
+
+/// Audits one chain, books unexplained inflows as held deposits, and raises or clears its alert.
+pub async fn audit(station: &Station, wait: Wait<'_>) -> Result<Report> {
+    let state = auditable(station, &mut station.store.read().await?).await?;
+    let readings = read::balances(station, &state).await?;
+    let mut pins: Vec<Checkpoint> = readings.iter().map(|reading| reading.at).collect();
+    pins.dedup();
+    for pin in &pins {
+        await_settled(station, *pin, wait).await?;
+    }
+
+    let mut report = Report::new(&station.chain, pins.last().copied().or(state.position.settled));
+    let mut probes_left = narrow::MAX_PROBES;
+    for reading in readings {
+        compare(station, &state, &reading, &mut probes_left, &mut report).await?;
+    }
+
+    let mut tx = station.store.write().await?;
+    let state = ChainState { unaudited_since: Some(Timestamp::now()), ..station.followed_state(&mut tx).await? };
+    store::chains::save(&mut tx, &state).await?;
+    let alert = report.alert_message().map(|message| Alert::new(AlertKind::AuditDrift, "", message));
+    outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::AuditDrift, alert.as_slice()).await?;
+    tx.commit().await?;
+    Ok(report)
+}
+
+async fn auditable(station: &Station, tx: &mut Tx) -> Result<ChainState> {
+    let (state, name) = (station.followed_state(tx).await?, &station.chain.name);
+    if let Some(reason) = &state.halted_because {
+        bail!("{name} is halted: {reason}");
+    }
+    let listed = |scope: &Scope| station.chain.assets.iter().all(|asset| scope.assets.contains(&asset.id));
+    ensure!(
+        state.scope.as_ref().is_some_and(listed),
+        "{name} lists an asset that is not indexed yet: run `chaintally sync`"
+    );
+    let rescans = store::rescans::unfinished(tx, state.id).await?;
+    ensure!(rescans.is_empty(), "{name} has a rescan to finish first: let `run` or `sync` do it");
+    Ok(state)
+}
+
+async fn await_settled(station: &Station, pin: Checkpoint, wait: Wait<'_>) -> Result<()> {
+    loop {
+        let state = auditable(station, &mut station.store.read().await?).await?;
+        if let Some(settled) = state.position.settled.filter(|settled| settled.at.number >= pin.at.number) {
+            for block in [pin.at, settled.at] {
+                let unchanged = station.source.agreed(block.number).await?.at == block;
+                ensure!(unchanged, "a reorg removed block {}: audit again", block.number);
+            }
+            return Ok(());
+        }
+        wait().await?;
+    }
+}
+
+async fn compare(
+    station: &Station,
+    state: &ChainState,
+    reading: &Reading,
+    probes_left: &mut u32,
+    report: &mut Report,
+) -> Result<()> {
+    let owners = reading.owners(&mut station.store.read().await?, state).await?;
+    report.opened += read::open_imported(station, reading, &owners).await?;
+    let books = Books::load(&mut station.store.read().await?, state.id, &owners).await?;
+
+    let mut apart = Vec::new();
+    for owner in &owners {
+        for (asset, totals) in station.chain.assets.iter().zip(&mut report.assets) {
+            let holding = (owner.address, asset.id);
+            let (booked, on_chain) = (books.at(holding, reading.at.at.number), reading.balance(holding));
+            let Some(booked) = booked else { continue };
+            totals.add(&booked, on_chain);
+            let drift = Balance::from(on_chain) - booked.closing();
+            if drift != Balance::ZERO {
+                apart.push((holding, drift));
+            }
+        }
+    }
+    report.addresses += owners.len();
+    if !apart.is_empty() {
+        let findings = narrow::locate(station.source.as_ref(), &books, reading.at, &apart, probes_left).await;
+        book(station, &owners, &books, reading.at, &findings, report).await?;
+    }
+    Ok(())
+}
+
+/// Reports the findings, and books those that are inflows.
+async fn book(
+    station: &Station,
+    owners: &[WatchedAddress],
+    compared: &Books,
+    pin: Checkpoint,
+    findings: &[Finding],
+    report: &mut Report,
+) -> Result<()> {
+    let chain = &station.chain;
+    let owner_of: HashMap<_, _> = owners.iter().map(|owner| (owner.address, owner)).collect();
+    let mut tx = station.store.write().await?;
+    let state = auditable(station, &mut tx).await?;
+    let present = Books::load(&mut tx, chain.id, owners).await?;
+    let unchanged =
+        |finding: &Finding| present.at(finding.holding, pin.at.number) == compared.at(finding.holding, pin.at.number);
+    let still_settled = state.position.settled.is_some_and(|settled| settled.at.number >= pin.at.number);
+    ensure!(still_settled && findings.iter().all(unchanged), "the books changed during the audit: audit again");
+
+    let mut journal = Journal::open(&mut tx).await?;
+    for finding in findings {
+        let Finding { holding: (address, asset), since_block, by, change } = *finding;
+        let mut deposit = None;
+        if let Some(amount) = change.to_amount() {
+            let inflow = unexplained::Inflow { asset, amount, since_block, by };
+            deposit = Some(unexplained::book(&mut tx, &mut journal, chain.id, owner_of[&address], &inflow).await?);
+        }
+        report.drifts.extend(chain.asset(asset).map(|asset| Drift::new(finding, owner_of[&address], asset, deposit)));
+    }
+    station.settle_and_commit(tx, journal, &state).await
+}

@@ -1,0 +1,73 @@
+//! The file of blocked senders, read again whenever it changes.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::model::Address;
+
+pub type BlockedSenders = HashSet<Address>;
+
+pub struct Blocklist {
+    path: Option<PathBuf>,
+    last_read: Mutex<Option<(Stamp, Arc<BlockedSenders>)>>,
+}
+
+/// When the file was written, and its length.
+type Stamp = (SystemTime, u64);
+
+const MAX_BYTES: u64 = 1 << 30;
+
+impl Blocklist {
+    pub fn new(path: Option<PathBuf>) -> Self {
+        Self { path, last_read: Mutex::default() }
+    }
+
+    /// Fails if the file cannot be read, so that nothing is credited unchecked.
+    pub fn current(&self) -> Result<Arc<BlockedSenders>> {
+        let Some(path) = &self.path else { return Ok(Arc::default()) };
+        let mut last_read = self.last_read.lock().expect("no holder panics");
+        let refresh = || {
+            let metadata = fs::metadata(path)?;
+            ensure!(metadata.len() <= MAX_BYTES, "it is larger than 1 GiB");
+            let stamp = (metadata.modified()?, metadata.len());
+            match &*last_read {
+                Some((then, senders)) if *then == stamp => Ok((stamp, senders.clone())),
+                _ => Ok((stamp, Arc::new(read(path)?))),
+            }
+        };
+        let fresh = refresh()
+            .with_context(|| format!("nothing is credited until the blocklist {} is mended", path.display()))?;
+        Ok(last_read.insert(fresh).1.clone())
+    }
+}
+
+/// Takes every address, wherever it stands on its line, so that titles, headers and notes do no harm.
+fn read(path: &Path) -> Result<BlockedSenders> {
+    let text =
+        DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(File::open(path)?);
+    let mut senders = HashSet::new();
+    for (line, number) in BufReader::new(text).lines().zip(1u64..) {
+        let line = line?;
+        let uncommented = line.split('\r').filter(|line| !line.trim_start().starts_with('#'));
+        for word in uncommented.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric())) {
+            let digits = word.strip_prefix("0x").or(word.strip_prefix("0X"));
+            match digits.unwrap_or(word).parse() {
+                Ok(address) => drop(senders.insert(address)),
+                // A transaction hash in a note is fine. Anything else in hex is a damaged address.
+                Err(_) => {
+                    ensure!(digits.is_none_or(|digits| digits.len() == 64), "line {number}: {word} is not an address")
+                }
+            }
+        }
+    }
+    Ok(senders)
+}

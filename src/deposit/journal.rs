@@ -1,0 +1,125 @@
+//! Collects changes to deposits, then writes them with their history, ledger entries and events.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::{DepositView, states};
+use crate::{
+    catalog::Catalog,
+    ledger,
+    model::{Amount, ChainId, Deposit, DepositId, DepositState, Entry},
+    outbox,
+    store::{self, Tx, deposits::Change},
+};
+
+/// More versions than one deposit reaches, so that an epoch's are all above the last one's.
+const VERSIONS_PER_EPOCH: u64 = 1_000_000;
+
+pub struct Journal {
+    now: Timestamp,
+    version_floor: u64,
+    /// Each deposit as it stood after each change, in order.
+    changes: Vec<Deposit>,
+    /// Where each deposit's last change is.
+    latest: HashMap<DepositId, usize>,
+    entries: Vec<Entry>,
+}
+
+impl Journal {
+    pub async fn open(tx: &mut Tx) -> Result<Self> {
+        let version_floor = store::outbox::epoch(tx).await? * VERSIONS_PER_EPOCH;
+        Ok(Self { now: outbox::now(), version_floor, changes: vec![], latest: HashMap::new(), entries: vec![] })
+    }
+
+    /// Takes off the chain every deposit in this block or a later one.
+    pub async fn unwind_from(&mut self, tx: &mut Tx, chain: ChainId, block_number: u64) -> Result<()> {
+        for deposit in store::deposits::from_block(tx, chain, block_number).await? {
+            let reason = format!("a reorg removed block {}", deposit.block.number);
+            self.retire(deposit, reason)?;
+        }
+        Ok(())
+    }
+
+    /// Save the chain's position first: events count confirmations from it.
+    pub async fn write(self, tx: &mut Tx) -> Result<()> {
+        if self.changes.is_empty() {
+            return Ok(());
+        }
+        let catalog = Catalog::stored(tx).await?;
+        let (mut history, mut events) = (Vec::new(), Vec::new());
+        for deposit in &self.changes {
+            let Deposit { id, version, state, block, amount, .. } = *deposit;
+            let reason = deposit.reason.clone();
+            history.push(Change { id, version, state, reason, block, amount, changed_at: self.now });
+            let data = DepositView::new(deposit, &catalog)?;
+            events.push(outbox::event(
+                format!("{id}_v{version}"),
+                states::event_type(state),
+                id.to_string(),
+                &data,
+                self.now,
+            )?);
+        }
+        // In the order of their first change, which numbers new deposits as the chain ordered them.
+        let mut unsaved = self.latest;
+        let last_changes = self.changes.iter().filter_map(|deposit| unsaved.remove(&deposit.id));
+        let deposits: Vec<_> = last_changes.map(|at| &self.changes[at]).collect();
+
+        store::deposits::save(tx, &deposits).await?;
+        store::deposits::add_history(tx, &history).await?;
+        ledger::post(tx, &self.entries, self.now).await?;
+        store::outbox::append(tx, &events).await
+    }
+
+    /// Makes `found` pending. `earlier` is its record from before it left the chain, if it has one.
+    pub(super) fn detect(&mut self, mut found: Deposit, earlier: Option<&Deposit>) -> Result<()> {
+        found.detected_at = self.now;
+        found.state = DepositState::Orphaned;
+        if let Some(earlier) = earlier {
+            (found.state, found.version) = (earlier.state, earlier.version);
+            found.verdict = found.verdict.or(earlier.verdict.filter(|_| earlier.amount == found.amount));
+        }
+        let reason = format!("mined in block {}", found.block.number);
+        self.change(found, DepositState::Pending, reason).map(drop)
+    }
+
+    pub(super) fn credit(&mut self, deposit: Deposit, fee: Amount, reason: String) -> Result<&Deposit> {
+        let credited = Deposit { fee: fee.min(deposit.amount), credited_at: Some(self.now), ..deposit };
+        self.change(credited, DepositState::Credited, reason)
+    }
+
+    /// Returns the deposit off the chain, with any credit taken back.
+    pub(super) fn retire(&mut self, deposit: Deposit, reason: String) -> Result<Deposit> {
+        match states::off_chain(deposit.state) {
+            Some(state) => self.change(deposit, state, reason).cloned(),
+            None => Ok(deposit),
+        }
+    }
+
+    pub(super) fn change(&mut self, mut deposit: Deposit, state: DepositState, reason: String) -> Result<&Deposit> {
+        let (id, from) = (deposit.id, deposit.state);
+        ensure!(states::may_change(from, state), "{id} cannot go from {from} to {state}");
+        let stale = self.current(id).is_some_and(|current| current.version != deposit.version);
+        ensure!(!stale, "{id} was changed twice from one version");
+
+        (deposit.state, deposit.reason) = (state, reason);
+        deposit.version = deposit.version.max(self.version_floor) + 1;
+        self.entries.extend(states::entries(from, &deposit));
+        self.latest.insert(id, self.changes.len());
+        Ok(self.changes.push_mut(deposit))
+    }
+
+    /// The deposit as this journal has left it, if it has changed it.
+    pub(super) fn current(&self, id: DepositId) -> Option<&Deposit> {
+        self.latest.get(&id).map(|at| &self.changes[*at])
+    }
+
+    /// The deposits that this journal has left pending, in order.
+    pub(super) fn pending(&self) -> impl Iterator<Item = &Deposit> {
+        let is_last = |at: usize, deposit: &Deposit| self.latest[&deposit.id] == at;
+        let changes = self.changes.iter().enumerate();
+        changes.filter(move |(at, d)| d.state == DepositState::Pending && is_last(*at, d)).map(|(_, deposit)| deposit)
+    }
+}

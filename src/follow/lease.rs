@@ -1,0 +1,123 @@
+//! One process at a time follows a chain. Every write checks the lease's epoch, so a holder that was
+//! paused or cut off cannot write after another has taken over.
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Follower, Station, Watchlist, scope};
+use crate::{
+    catalog,
+    config::Traces,
+    model::{Alert, AlertKind, AssetId, Finality},
+    outbox,
+    store::{self, Tx, chains::ChainState},
+};
+
+const LEASE: SignedDuration = SignedDuration::from_secs(8);
+const PENDING_TOO_LONG: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// Takes the lease from any holder, which is how a restart resumes without a wait.
+    TakeOver,
+    IfFree,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("another process follows this chain")]
+pub struct LeaseLost;
+
+impl Follower {
+    /// Checks the endpoints, then takes the lease. Nothing is stored unless both succeed.
+    pub async fn start(station: Station, claim: Claim) -> Result<Self> {
+        let Station { chain, store, source, .. } = &station;
+        let check_claim =
+            |state: &ChainState| if claim == Claim::IfFree && state.is_leased() { Err(LeaseLost) } else { Ok(()) };
+        store::chains::find(&mut store.read().await?, chain.id).await?.as_ref().map(check_claim).transpose()?;
+        let abilities = source.prepare().await?;
+
+        let mut tx = store.write().await?;
+        let mut state = catalog::register_chain(&mut tx, chain).await?;
+        check_claim(&state)?;
+        catalog::register_assets(&mut tx, chain).await?;
+        let scope = scope::settle(chain, &state, abilities.traces)?;
+        if state.first_block.is_some_and(|first| chain.start_block < first) {
+            tracing::warn!(chain = chain.name, "start_block counts only the first time: `rescan` reads earlier blocks");
+        }
+        state.scope = Some(scope.clone());
+        state.unaudited_since.get_or_insert(Timestamp::now());
+        state.lease_epoch += 1;
+        state.lease_expires_at = Timestamp::now() + LEASE;
+        store::chains::save(&mut tx, &state).await?;
+        tx.commit().await?;
+
+        let wants_traces = chain.traces == Traces::Auto && scope.assets.contains(&AssetId::Native);
+        Ok(Self {
+            lacks_traces: wants_traces && !scope.traces && !abilities.logs_native_moves,
+            station,
+            lease_epoch: state.lease_epoch,
+            scope,
+            watchlist: Watchlist::default(),
+            condition: Mutex::default(),
+        })
+    }
+
+    /// Renews the lease, and publishes the head, the endpoints' health and the alerts.
+    pub async fn heartbeat(&self) -> Result<()> {
+        self.publish(LEASE).await
+    }
+
+    /// A last heartbeat, which frees the lease.
+    pub async fn release(self) -> Result<()> {
+        self.publish(SignedDuration::ZERO).await
+    }
+
+    /// The chain's state, if the lease is still ours.
+    pub(super) async fn fenced(&self, tx: &mut Tx) -> Result<ChainState> {
+        let state = store::chains::get(tx, self.station.chain.id).await?;
+        if state.lease_epoch == self.lease_epoch { Ok(state) } else { Err(LeaseLost.into()) }
+    }
+
+    async fn publish(&self, lease: SignedDuration) -> Result<()> {
+        let Station { chain, store, source, .. } = &self.station;
+        let (_, oldest_pending) = store::deposits::backlog(&mut store.read().await?, chain.id).await?;
+        let mut tx = store.write().await?;
+        let mut state = self.fenced(&mut tx).await?;
+        state.lease_expires_at = Timestamp::now() + lease;
+        state.head_number = self.condition().head_number.or(state.head_number);
+        state.endpoints = source.health();
+        store::chains::save(&mut tx, &state).await?;
+
+        let mut alerts = source.alerts();
+        alerts.extend(self.own_alerts(&state, oldest_pending));
+        outbox::alerts::update(&mut tx, chain, |kind| kind != AlertKind::AuditDrift, &alerts).await?;
+        tx.commit().await
+    }
+
+    fn own_alerts(&self, state: &ChainState, oldest_pending: Option<Timestamp>) -> impl Iterator<Item = Alert> {
+        let waits_for_tag = matches!(self.station.chain.finality, Finality::Finalized { .. });
+        let untagged = (waits_for_tag && self.condition().lacks_finalized).then(|| {
+            "the endpoints agree on no finalized block, so nothing is credited: \
+             if this chain has no such tag, set `confirmations` to a number"
+                .to_owned()
+        });
+        let blind = self.lacks_traces.then(|| {
+            "no endpoint serves traces, so native payments made by contracts are found only by the audit: \
+             add one that does, or set traces = \"off\""
+                .to_owned()
+        });
+        let overdue = oldest_pending.filter(|since| Timestamp::now().duration_since(*since) > PENDING_TOO_LONG);
+        let overdue =
+            overdue.map(|since| format!("a deposit has been pending since {since}: see whether the chain finalizes"));
+        let paused = self.condition().paused_because.clone().or(untagged);
+        let conditions = [
+            (AlertKind::Halted, state.halted_because.clone()),
+            (AlertKind::Paused, paused),
+            (AlertKind::NoTraces, blind),
+            (AlertKind::PendingTooLong, overdue),
+        ];
+        conditions.into_iter().filter_map(|(kind, message)| Some(Alert::new(kind, "", message?)))
+    }
+}

@@ -1,0 +1,112 @@
+//! Follows one chain: fetch, decide, commit. It knows no chain family.
+//!
+//! Only blocks on which the endpoints agree are stored, and they are stored with their deposits,
+//! entries, events and the cursor in one transaction. A restart is just the next step.
+
+mod advance;
+mod lease;
+pub mod operate;
+mod rescan;
+mod scan;
+mod scope;
+mod unwind;
+mod watchlist;
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+pub use lease::{Claim, LeaseLost};
+pub use scope::check_scope;
+use watchlist::Watchlist;
+
+use crate::{
+    config::Chain,
+    deposit::{self, Blocklist, Journal},
+    model::Scope,
+    source::Source,
+    store::{Store, Tx, chains::ChainState},
+};
+
+/// What it takes to work on one chain.
+#[derive(Clone)]
+pub struct Station {
+    pub chain: Arc<Chain>,
+    pub store: Store,
+    pub source: Arc<dyn Source>,
+    pub blocklist: Arc<Blocklist>,
+}
+
+/// The holder of a chain's lease.
+pub struct Follower {
+    station: Station,
+    lease_epoch: u64,
+    scope: Scope,
+    /// Whether native payments by contracts go unseen although the configuration wants them.
+    lacks_traces: bool,
+    watchlist: Watchlist,
+    condition: Mutex<Condition>,
+}
+
+/// What the next heartbeat reports.
+#[derive(Default)]
+struct Condition {
+    head_number: Option<u64>,
+    lacks_finalized: bool,
+    paused_because: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// The cursor is at the tip that the step began with.
+    CaughtUp,
+    /// There is more to do at once.
+    Unfinished,
+    /// The endpoints are behind the cursor, on its branch.
+    Ahead,
+    /// It waits for an operator, for this reason.
+    Halted(String),
+}
+
+impl Station {
+    /// Settles what is due at this state, and commits it with the journal.
+    pub(crate) async fn settle_and_commit(&self, mut tx: Tx, mut journal: Journal, state: &ChainState) -> Result<()> {
+        let blocked = self.blocklist.current()?;
+        deposit::settle(&mut tx, &mut journal, &self.chain, state, &blocked).await?;
+        journal.write(&mut tx).await?;
+        tx.commit().await
+    }
+}
+
+impl Follower {
+    pub async fn step(&self) -> Result<Step> {
+        let Station { store, source, .. } = &self.station;
+        let survey = source.survey().await;
+        if let Ok(survey) = &survey {
+            let mut condition = self.condition();
+            condition.head_number = Some(survey.tip.at.number);
+            condition.lacks_finalized = survey.finalized.is_none();
+        }
+        let state = self.fenced(&mut store.read().await?).await?;
+        if let Some(reason) = state.halted_because {
+            return Ok(Step::Halted(reason));
+        }
+        let survey = survey?;
+        match state.position.cursor {
+            Some(cursor) if survey.tip.at.number <= cursor.at.number && survey.tip.at != cursor.at => {
+                let unwound = self.unwind(&state, survey.tip.at.number).await?;
+                Ok(if unwound { Step::Unfinished } else { Step::Ahead })
+            }
+            _ => self.advance(state, &survey).await,
+        }
+    }
+
+    /// Says why the chain is not advancing, or that it is again. The next heartbeat makes it an alert.
+    pub fn set_paused(&self, because: Option<String>) {
+        self.condition().paused_because = because;
+    }
+
+    fn condition(&self) -> std::sync::MutexGuard<'_, Condition> {
+        self.condition.lock().expect("no holder panics")
+    }
+}

@@ -1,0 +1,89 @@
+//! Scanning blocks behind the cursor again, beside the follower. What is already stored is left alone.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::{
+    Follower, Station,
+    scan::{Batches, Scanned, ends},
+};
+use crate::{
+    deposit::{self, Journal, unexplained},
+    model::{Movement, Span},
+    source::SourceError,
+    store::{
+        self,
+        rescans::{Only, Rescan},
+    },
+};
+
+/// Between stretches, a shorter rescan gets its turn.
+const BLOCKS_A_STRETCH: u64 = 20_000;
+
+impl Follower {
+    /// Scans one stretch of the shortest rescan that can go on. Returns whether there was one.
+    pub async fn rescan_step(&self) -> Result<bool> {
+        let Station { chain, store, source, .. } = &self.station;
+        let mut tx = store.read().await?;
+        let state = self.fenced(&mut tx).await?;
+        let rescans = store::rescans::unfinished(&mut tx, chain.id).await?;
+        drop(tx);
+        let (Some(cursor), None) = (state.position.cursor, &state.halted_because) else { return Ok(false) };
+        let Some(rescan) = rescans.iter().find(|rescan| rescan.next_block <= cursor.at.number) else {
+            return Ok(false);
+        };
+
+        let last = cursor.at.number.min(*rescan.blocks.end()).min(rescan.next_block + BLOCKS_A_STRETCH - 1);
+        let mut batches = Batches::new(source.clone().fetch(rescan.next_block..=last, self.scope.clone()));
+        while let Some(batch) = batches.next().await? {
+            if !self.commit_rescanned(rescan, &batch).await? {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns false if the rescan was cancelled meanwhile.
+    async fn commit_rescanned(&self, rescan: &Rescan, batch: &[Span]) -> Result<bool> {
+        let Station { chain, store, source, .. } = &self.station;
+        let (first, last) = ends(batch);
+        // The batch and the cursor are both on the agreed chain, so the batch is on the stored one.
+        let before = self.fenced(&mut store.read().await?).await?;
+        let cursor = before.position.cursor.filter(|cursor| cursor.at.number >= last.at.number);
+        self.check_agreed(batch).await?;
+        let anchor = match cursor {
+            Some(cursor) if source.agreed(cursor.at.number).await?.at == cursor.at => cursor,
+            _ => return Err(reorged()),
+        };
+
+        let Scanned { mut tx, state, owners, mut sightings } = self.scan(&before, batch).await?;
+        if store::blocks::at(&mut tx, chain.id, anchor.at.number).await? != Some(anchor) {
+            return Err(reorged());
+        }
+        let stored = store::movements::in_blocks(&mut tx, chain.id, first.at.number..=last.at.number).await?;
+        let known: HashSet<_> = stored.iter().map(Movement::identity).collect();
+        let Only { tx_hash, addresses } = &rescan.only;
+        sightings.retain(|deposit::Sighting { movement, .. }| {
+            tx_hash.is_none_or(|hash| movement.tx_hash == Some(hash))
+                && addresses.as_ref().is_none_or(|seqs| seqs.contains(&owners[&movement.address].seq))
+                && !known.contains(&movement.identity())
+        });
+
+        let mut journal = Journal::open(&mut tx).await?;
+        unexplained::explain(&mut tx, &mut journal, chain.id, &mut sightings).await?;
+        let found = deposit::record(&mut tx, &mut journal, chain.id, sightings).await?;
+        if !store::rescans::advance(&mut tx, rescan.id, first.at.number, last.at.number + 1, found).await? {
+            return Ok(false);
+        }
+        if rescan.only == Only::default() {
+            store::coverage::add(&mut tx, chain.id, &self.scope, first.into(), last.into()).await?;
+        }
+        self.station.settle_and_commit(tx, journal, &state).await?;
+        Ok(true)
+    }
+}
+
+fn reorged() -> anyhow::Error {
+    SourceError::Unavailable("a reorg must be unwound first".into()).into()
+}

@@ -1,0 +1,96 @@
+//! Gives each user one address of an xpub, with indexes from the wallet's sequence.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+
+use crate::{
+    catalog,
+    config::Chain,
+    model::{Address, Refusal, Xpub, check_user_id},
+    store::{self, Store, Tx},
+};
+
+/// Keeps one turn at writing short.
+const USERS_AT_ONCE: usize = 5_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Issued {
+    pub address: Address,
+    /// Its path below the xpub is 0/index.
+    pub index: u64,
+}
+
+/// The users' addresses, in order: the same ones every time.
+pub async fn issue(store: &Store, chain: &Chain, user_ids: &[String]) -> Result<Vec<Issued>> {
+    user_ids.iter().try_for_each(|user_id| check_user_id(user_id))?;
+    let no_xpub = || Refusal::Invalid(format!("{} has no xpub to issue addresses from: set one", chain.name));
+    let xpub = chain.xpub.as_ref().ok_or_else(no_xpub)?;
+    let wallet = xpub.fingerprint()?;
+
+    let mut all = Vec::with_capacity(user_ids.len());
+    for users in user_ids.chunks(USERS_AT_ONCE) {
+        let mut issued = already_issued(&mut store.read().await?, wallet, users).await?;
+        if !users.iter().all(|user| issued.contains_key(user)) {
+            let mut tx = store.write().await?;
+            catalog::register_chain(&mut tx, chain).await?;
+            // Asked again, as another caller may have had its turn first.
+            issued = already_issued(&mut tx, wallet, users).await?;
+            issue_missing(&mut tx, xpub, wallet, users, &mut issued).await?;
+            tx.commit().await?;
+        }
+        all.extend(users.iter().map(|user| issued[user]));
+    }
+    Ok(all)
+}
+
+/// Leaves a gap in the wallet's sequence, for indexes that were issued after a backup was taken.
+pub async fn skip_indexes(tx: &mut Tx, wallet: Address, count: u64) -> Result<u64> {
+    let next_index = store::addresses::next_index(tx, wallet).await?.unwrap_or(0) + count;
+    store::addresses::set_next_index(tx, wallet, next_index).await?;
+    Ok(next_index)
+}
+
+async fn already_issued(tx: &mut Tx, wallet: Address, users: &[String]) -> Result<HashMap<String, Issued>> {
+    let rows = store::addresses::of_users(tx, users).await?.into_iter().filter(|row| row.wallet == Some(wallet));
+    Ok(rows.filter_map(|row| Some((row.user_id, Issued { address: row.address, index: row.index? }))).collect())
+}
+
+async fn issue_missing(
+    tx: &mut Tx,
+    xpub: &Xpub,
+    wallet: Address,
+    users: &[String],
+    issued: &mut HashMap<String, Issued>,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    let missing: Vec<_> = users.iter().filter(|user| !issued.contains_key(*user) && seen.insert(*user)).collect();
+
+    let mut next_index = store::addresses::next_index(tx, wallet).await?.unwrap_or(0);
+    let mut free = Vec::new();
+    // An earlier system may have used this xpub, and its addresses been imported. They are skipped, in growing strides.
+    let mut stride = missing.len();
+    while free.len() < missing.len() {
+        let candidates = derive(xpub.clone(), next_index, stride).await?;
+        let taken: HashSet<_> = store::addresses::find(tx, &candidates).await?.iter().map(|row| row.address).collect();
+        let untaken = candidates.into_iter().zip(next_index..).filter(|(address, _)| !taken.contains(address));
+        free.extend(untaken.map(|(address, index)| Issued { address, index }));
+        next_index += stride as u64;
+        stride = USERS_AT_ONCE.min(stride * 2);
+    }
+
+    let rows: Vec<_> = missing.iter().zip(&free).map(|(user, new)| (user.as_str(), new.index, new.address)).collect();
+    if let Some((_, last_index, _)) = rows.last() {
+        store::addresses::add_issued(tx, wallet, &rows).await?;
+        store::addresses::set_next_index(tx, wallet, last_index + 1).await?;
+    }
+    issued.extend(missing.into_iter().cloned().zip(free));
+    Ok(())
+}
+
+async fn derive(xpub: Xpub, first_index: u64, count: usize) -> Result<Vec<Address>> {
+    let indexes = u32::try_from(first_index).ok().zip(u32::try_from(first_index + count as u64).ok());
+    let (first, end) = indexes.context("the xpub has run out of indexes")?;
+    tokio::task::spawn_blocking(move || (first..end).into_par_iter().map(|index| xpub.address(index)).collect()).await?
+}
