@@ -3,5 +3,8 @@
 #[macro_use]
 pub mod support;
 
+#[path = "../chain/mod.rs"]
+pub mod chain;
+
 mod contracts;
 mod harness;
