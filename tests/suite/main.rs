@@ -8,3 +8,4 @@ pub mod chain;
 
 mod contracts;
 mod harness;
+mod store;

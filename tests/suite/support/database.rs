@@ -62,16 +62,19 @@ impl Database {
 
     /// The rows of a query for one text column, read as a user would, behind the product's back.
     pub async fn query(&self, sql: &str) -> Vec<String> {
+        self.try_query(sql).await.unwrap()
+    }
+
+    pub async fn try_query(&self, sql: &str) -> sqlx::Result<Vec<String>> {
         let sql = AssertSqlSafe(sql);
-        let rows = match self.place {
+        match self.place {
             Place::Folder { .. } => {
                 sqlx::query_scalar(sql).fetch_all(&mut SqliteConnection::connect(&self.url).await.unwrap()).await
             }
             Place::Server { .. } => {
                 sqlx::query_scalar(sql).fetch_all(&mut PgConnection::connect(&self.url).await.unwrap()).await
             }
-        };
-        rows.unwrap()
+        }
     }
 
     /// `rows` is a table, perhaps with a `WHERE` clause.
