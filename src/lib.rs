@@ -19,6 +19,7 @@ pub mod source;
 
 // The outside: database, endpoints, files.
 pub mod store;
+pub mod table;
 
 // The stages.
 pub mod audit;
