@@ -10,11 +10,14 @@ struct Migration {
     postgres: &'static str,
 }
 
-const MIGRATIONS: &[Migration] = &[Migration {
-    both: include_str!("../../migrations/0001_books.sql"),
-    sqlite: include_str!("../../migrations/0001_books.sqlite.sql"),
-    postgres: include_str!("../../migrations/0001_books.postgres.sql"),
-}];
+const MIGRATIONS: &[Migration] = &[
+    Migration {
+        both: include_str!("../../migrations/0001_books.sql"),
+        sqlite: include_str!("../../migrations/0001_books.sqlite.sql"),
+        postgres: include_str!("../../migrations/0001_books.postgres.sql"),
+    },
+    Migration { both: include_str!("../../migrations/0003_delivery.sql"), sqlite: "", postgres: "" },
+];
 
 pub(super) async fn migrate(store: &Store, may_create: bool) -> Result<()> {
     let found = version(&mut store.read().await?).await?;
