@@ -18,6 +18,8 @@ pub mod progress;
 pub mod source;
 
 // The outside: database, endpoints, files.
+pub mod http;
+pub mod rpc;
 pub mod store;
 pub mod table;
 

@@ -35,13 +35,18 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn into_endpoint(self, position: usize) -> Endpoint {
-        Endpoint {
-            // Not the host: some providers put the key there.
-            name: self.name.unwrap_or_else(|| format!("rpc{}", position + 1)),
-            url: self.url.0,
-            requests_per_second: self.requests_per_second,
-            timeout: Duration::from_millis(self.timeout_ms.map_or(20_000, NonZeroU32::get).into()),
-        }
+        // Not the host: some providers put the key there.
+        let name = self.name.unwrap_or_else(|| format!("rpc{}", position + 1));
+        let plain = Endpoint::new(name, self.url.0);
+        let timeout = self.timeout_ms.map_or(plain.timeout, |ms| Duration::from_millis(ms.get().into()));
+        Endpoint { requests_per_second: self.requests_per_second, timeout, ..plain }
+    }
+}
+
+impl Endpoint {
+    /// With the default limits.
+    pub fn new(name: String, url: HttpUrl) -> Self {
+        Self { name, url, requests_per_second: None, timeout: Duration::from_secs(20) }
     }
 }
 

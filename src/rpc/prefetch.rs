@@ -1,0 +1,111 @@
+//! Reads a range in pieces, many at once to hide latency, and hands them over in order.
+
+use std::{
+    num::NonZeroUsize,
+    ops::RangeInclusive,
+    panic,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+};
+
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use tokio::{
+    sync::{Semaphore, mpsc},
+    task::{JoinError, spawn_blocking},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+/// Enough for a gigabyte a second at 50 ms a request.
+const BYTES_IN_FLIGHT: usize = 96 << 20;
+/// Small enough to stay in a core's cache while it is parsed.
+const BYTES_IN_A_PIECE: usize = 2 << 20;
+/// What has been read is about a tenth the size of its JSON.
+const PIECES_AHEAD: usize = 128;
+/// Less than this is parsed faster than it is handed to another thread.
+const SMALL_BYTES: usize = 32 << 10;
+
+/// How many bytes of JSON a block is expected to take.
+pub struct Appetite {
+    bytes_per_block: AtomicUsize,
+    /// Keeps a run of empty blocks from making the next pieces huge.
+    floor: usize,
+}
+
+impl Appetite {
+    pub fn new(first_guess: usize, floor: usize) -> Self {
+        Self { bytes_per_block: first_guess.into(), floor }
+    }
+
+    /// Rises at once and falls slowly.
+    pub fn observe(&self, bytes: usize, blocks: &RangeInclusive<u64>) {
+        let seen = (bytes / blocks.clone().count()).max(self.floor);
+        let expected = self.bytes_per_block.load(Relaxed);
+        self.bytes_per_block.store(seen.max((expected * 7 + seen) / 8), Relaxed);
+    }
+}
+
+/// `window` says how many requests the endpoint now takes at once. An error ends the stream, and dropping it
+/// stops the reads.
+pub fn prefetch<T: Send + 'static, E: Send + 'static, F>(
+    range: RangeInclusive<u64>,
+    appetite: Arc<Appetite>,
+    window: impl Fn() -> usize + Send + 'static,
+    read: impl Fn(RangeInclusive<u64>) -> F + Send + 'static,
+) -> BoxStream<'static, Result<T, E>>
+where
+    F: Future<Output = Vec<Result<T, E>>> + Send + 'static,
+{
+    let (started, pieces) = mpsc::channel(PIECES_AHEAD);
+    let scheduler = AbortOnDropHandle::new(tokio::spawn(async move {
+        let budget = Arc::new(Semaphore::new(BYTES_IN_FLIGHT));
+        let (mut next, end) = range.into_inner();
+        while next <= end {
+            let Ok(place) = started.reserve().await else { return };
+            let bytes_per_block = appetite.bytes_per_block.load(Relaxed);
+            let blocks = (BYTES_IN_A_PIECE / bytes_per_block).max(1);
+            // A piece takes about two requests.
+            let share = (blocks * bytes_per_block).max(BYTES_IN_FLIGHT * 2 / window()).min(BYTES_IN_FLIGHT);
+            let held = budget.clone().acquire_many_owned(share as u32).await;
+            let last = end.min(next + blocks as u64 - 1);
+            let piece = read(next..=last);
+            place.send(AbortOnDropHandle::new(tokio::spawn(async move {
+                let _held = held;
+                piece.await
+            })));
+            next = last + 1;
+        }
+    }));
+    let in_order = stream::unfold(Some((pieces, scheduler)), |state| async move {
+        let (mut pieces, scheduler) = state?;
+        let items = joined(pieces.recv().await?.await).await;
+        let go_on = items.iter().all(Result::is_ok);
+        Some((stream::iter(items), go_on.then_some((pieces, scheduler))))
+    });
+    in_order.flatten().boxed()
+}
+
+/// Parses `bytes` of replies away from the async threads, with no more jobs at once than keep the cores busy.
+pub async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    static CORES: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(thread::available_parallelism().map_or(1, NonZeroUsize::get) + 1));
+    if bytes < SMALL_BYTES {
+        return work();
+    }
+    let _core = CORES.acquire().await;
+    joined(spawn_blocking(work).await).await
+}
+
+async fn joined<T>(outcome: Result<T, JoinError>) -> T {
+    match outcome.map_err(JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(payload)) => panic::resume_unwind(payload),
+        // The runtime is shutting down, and drops this task next.
+        Err(Err(_cancelled)) => std::future::pending().await,
+    }
+}

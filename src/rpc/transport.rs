@@ -1,0 +1,93 @@
+//! The wire: a request's bytes in, the reply's bytes out.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use bytes::Bytes;
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use reqwest::{
+    Client, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+};
+
+use crate::{config::HttpUrl, http::http_client};
+
+/// Well above the traces of the heaviest real blocks.
+const LARGEST_BODY_BYTES: usize = 512 << 20;
+
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// An error says why no reply came. The caller applies the time-out.
+    async fn post(&self, body: Vec<u8>) -> Result<Response, String>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub body: Bytes,
+}
+
+pub struct Http {
+    client: Client,
+    url: HttpUrl,
+}
+
+impl Http {
+    pub fn new(url: &HttpUrl) -> Result<Self> {
+        let mut client = http_client();
+        if url.expose().scheme() == "http" {
+            // Reading the system's certificates takes time, and fails where there are none.
+            client = client.tls_certs_only([]);
+        }
+        let client = client.build().context("cannot set up TLS: install the system's CA certificates")?;
+        Ok(Self { client, url: url.clone() })
+    }
+
+    async fn exchange(&self, body: Vec<u8>) -> reqwest::Result<Response> {
+        let request = self.client.post(self.url.expose().clone()).header(CONTENT_TYPE, "application/json");
+        let mut response = request.body(body).send().await?;
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let retry_after = retry_after.and_then(|text| wait_of(text, Timestamp::now()));
+
+        let announced = response.content_length().unwrap_or(0);
+        let mut body = Vec::with_capacity(announced.min(LARGEST_BODY_BYTES as u64) as usize);
+        while let Some(chunk) = response.chunk().await? {
+            if body.len() + chunk.len() > LARGEST_BODY_BYTES {
+                return Ok(Response { status: StatusCode::PAYLOAD_TOO_LARGE.into(), retry_after, body: Bytes::new() });
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Response { status: response.status().into(), retry_after, body: body.into() })
+    }
+}
+
+#[async_trait]
+impl Transport for Http {
+    async fn post(&self, body: Vec<u8>) -> Result<Response, String> {
+        self.exchange(body).await.map_err(|error| anyhow::Error::new(error.without_url()).root_cause().to_string())
+    }
+}
+
+/// `Retry-After` holds seconds or a date.
+fn wait_of(retry_after: &str, now: Timestamp) -> Option<Duration> {
+    match retry_after.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => DateTimeParser::new().parse_timestamp(retry_after).ok()?.duration_since(now).try_into().ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = "2015-10-21T07:27:30Z".parse().unwrap();
+        assert_eq!(wait_of("7", now), Some(Duration::from_secs(7)));
+        assert_eq!(wait_of("Wed, 21 Oct 2015 07:28:00 GMT", now), Some(Duration::from_secs(30)));
+        assert_eq!(wait_of("Wed, 21 Oct 2015 07:00:00 GMT", now), None);
+        assert_eq!(wait_of("soon", now), None);
+    }
+}
