@@ -17,6 +17,35 @@ pub(super) trait Encode {
     fn encode(&self, out: &mut Vec<u8>) -> Option<()>;
 }
 
+/// Encodings end to end in one buffer.
+pub(super) struct Encoded {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Encoded {
+    pub fn of<T: Encode>(items: &[T]) -> Option<Self> {
+        let mut encoded = Self::with_capacity(items.len(), items.len() * 1024);
+        items.iter().try_for_each(|item| encoded.push(|out| item.encode(out)))?;
+        Some(encoded)
+    }
+
+    pub fn with_capacity(items: usize, bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), ends: Vec::with_capacity(items) }
+    }
+
+    pub fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<()> {
+        encode(&mut self.bytes)?;
+        self.ends.push(self.bytes.len());
+        Some(())
+    }
+
+    pub fn items(&self) -> Vec<&[u8]> {
+        let mut start = 0;
+        self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]).collect()
+    }
+}
+
 /// Encodes each field in turn.
 macro_rules! fields {
     ($out:ident: $($field:expr),+) => {{ $($field.encode($out)?;)+ Some(()) }};

@@ -83,7 +83,8 @@ impl Extractor<'_> {
             } else if let Some(style) = self.native_logs.filter(|_| self.decoder.native)
                 && let Some(moved) = logs::native(style, log)?
             {
-                let kind = own.take_if(|(own, _)| *own == moved).map_or(inner_kind, |(_, kind)| kind);
+                let other_kind = if moved.from.is_some() { inner_kind } else { TransferKind::Bridge };
+                let kind = own.take_if(|(own, _)| *own == moved).map_or(other_kind, |(_, kind)| kind);
                 self.push(tx_hash, kind, AssetId::Native, moved, proven);
             }
         }

@@ -18,7 +18,7 @@ pub struct Hex<T>(pub T);
 
 impl<'a> Data<'a> {
     pub(super) fn len(self) -> usize {
-        self.0.len() / 2
+        self.0.len().div_ceil(2)
     }
 
     pub(super) fn digits(self) -> &'a [u8] {
@@ -74,11 +74,7 @@ impl FromDigits for U256 {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Data<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let digits = deserializer.deserialize_bytes(Digits)?;
-        if digits.len() % 2 == 1 {
-            return Err(de::Error::custom("expected whole bytes of hex"));
-        }
-        Ok(Self(digits))
+        deserializer.deserialize_bytes(Digits).map(Self)
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
 /// `Transfer(address,address,uint256)`, which ERC-721 shares.
 pub const TRANSFER_TOPIC: Hash = b256!("ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef");
 const POLYGON_TRANSFER_TOPIC: Hash = b256!("e6497e3ee548a3372136af2fcb0696db31fc6cf20260707645068bd3fe97f3c4");
+const ZKSYNC_MINT_TOPIC: Hash = b256!("0f6798a560793a54c3bcfe86a93cde1e73087d944c0ea20544137d4121396885");
 
 pub(super) const EIP_7708_EMITTER: Address = address!("fffffffffffffffffffffffffffffffffffffffe");
 const POLYGON_EMITTER: Address = address!("0000000000000000000000000000000000001010");
@@ -46,6 +47,9 @@ pub(super) fn native(style: NativeLogs, log: &Log<'_>) -> Result<Option<Move>, D
             if token.0 == POLYGON_EMITTER.into_word() =>
         {
             read(from, to, log.data).map(Some)
+        }
+        (NativeLogs::Zksync, ZKSYNC_EMITTER, [Hex(ZKSYNC_MINT_TOPIC), to]) => {
+            Ok(Some(Move { from: None, ..read(to, to, log.data)? }).filter(|it| it.to != ZKSYNC_BOOTLOADER))
         }
         // Fees are paid to the bootloader in advance, and what it refunds is no deposit.
         (NativeLogs::Zksync, ZKSYNC_EMITTER, topics) => {

@@ -6,8 +6,10 @@
 mod encode;
 mod extract;
 mod hex;
+mod keccak;
 mod logs;
 mod trace;
+mod trie;
 mod verify;
 mod wire;
 

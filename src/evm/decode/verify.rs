@@ -1,12 +1,14 @@
 //! Whether replies belong together, and whether the block's hash commits to them.
 
-use alloy::{primitives::keccak256, trie::root::ordered_trie_root_encoded};
+use alloy::primitives::keccak256;
 
 use super::{
     DecodeError,
-    encode::Encode,
+    encode::{Encode, Encoded},
     hex::Hex,
+    keccak::hash_each,
     mismatch,
+    trie::ordered_root,
     wire::{Block, Receipt, Transaction, Withdrawal},
 };
 use crate::{
@@ -37,11 +39,12 @@ impl Findings {
             return;
         }
         let Some(encoded) = Encoded::of(transactions) else { return };
-        self.note(Check::TransactionsRoot, Some(Hex(encoded.root())) == root);
+        let encoded = encoded.items();
+        self.note(Check::TransactionsRoot, Some(Hex(ordered_root(&encoded))) == root);
         // A deposit's id rests on its transaction's hash, which no root covers.
         if wanted.contains(Check::TransactionHashes) {
             let reported = transactions.iter().map(|transaction| transaction.hash.0);
-            self.note(Check::TransactionHashes, encoded.items().map(keccak256).eq(reported));
+            self.note(Check::TransactionHashes, hash_each(&encoded).into_iter().eq(reported));
         }
     }
 
@@ -115,32 +118,5 @@ pub(super) fn receipt_belongs(transaction: &Transaction<'_>, receipt: &Receipt<'
 }
 
 fn root_of<T: Encode>(items: &[T]) -> Option<Hex<Hash>> {
-    Encoded::of(items).map(|encoded| Hex(encoded.root()))
-}
-
-/// Items encoded end to end in one buffer.
-struct Encoded {
-    bytes: Vec<u8>,
-    bounds: Vec<usize>,
-}
-
-impl Encoded {
-    fn of<T: Encode>(items: &[T]) -> Option<Self> {
-        let mut bytes = Vec::with_capacity(items.len() * 1024);
-        let mut bounds = Vec::with_capacity(items.len() + 1);
-        bounds.push(0);
-        for item in items {
-            item.encode(&mut bytes)?;
-            bounds.push(bytes.len());
-        }
-        Some(Self { bytes, bounds })
-    }
-
-    fn items(&self) -> impl Iterator<Item = &[u8]> {
-        self.bounds.windows(2).map(|bounds| &self.bytes[bounds[0]..bounds[1]])
-    }
-
-    fn root(&self) -> Hash {
-        ordered_trie_root_encoded(&self.items().collect::<Vec<_>>())
-    }
+    Encoded::of(items).map(|encoded| Hex(ordered_root(&encoded.items())))
 }
