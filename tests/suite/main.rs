@@ -9,3 +9,4 @@ pub mod chain;
 mod contracts;
 mod harness;
 mod store;
+mod wire;
