@@ -48,7 +48,7 @@ pub fn watched(seed: u64, user: u64) -> Address {
 
 impl Generator<'_> {
     fn body(&mut self, number: u64) -> Body {
-        let mut transactions: Vec<_> = (0..self.rng.random_range(112..=232)).map(|_| self.ordinary()).collect();
+        let mut transactions: Vec<_> = (0..self.rng.random_range(118..=238)).map(|_| self.ordinary()).collect();
         for _ in 0..self.rng.random_range(0..=2 * self.options.deposits) {
             transactions.push(self.deposit());
         }
@@ -69,7 +69,7 @@ impl Generator<'_> {
         let (nonce, from, to, amount) = (self.nonce(), self.stranger(), self.stranger(), self.amount());
         let transaction = match self.rng.random_range(0..100) {
             0..30 => Transaction::payment(nonce, from, to, amount),
-            30..55 => Transaction::token_transfer(nonce, self.any_token(), from, to, amount),
+            30..54 => Transaction::token_transfer(nonce, self.any_token(), from, to, amount),
             _ => self.contract_call(from, to),
         };
         if self.rng.random_ratio(3, 100) { transaction.failed() } else { transaction }
