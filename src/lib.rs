@@ -35,3 +35,8 @@ pub mod outbox;
 pub mod status;
 pub mod wallet;
 pub mod window;
+
+// What drives them.
+pub mod api;
+pub mod cli;
+pub mod service;

@@ -2,8 +2,10 @@
 //!
 //! An address has one owner. It is watched from the commit that stores it, which comes before anyone is told of it.
 
+mod import;
 mod issue;
 pub mod seal;
 pub mod seed;
 
+pub use import::{Imported, import, read_import_file};
 pub use issue::{Issued, issue, skip_indexes};

@@ -1,0 +1,59 @@
+//! `address new` and `address import`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Context;
+use crate::{table, wallet};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a user's address; the same one every time
+    New {
+        #[arg(value_name = "USER")]
+        user_id: String,
+        #[arg(long)]
+        chain: String,
+    },
+    /// Watch existing addresses
+    Import {
+        /// A table with the columns user_id and address
+        file: PathBuf,
+        #[arg(long)]
+        chain: String,
+        /// The first block that is ours to credit. Earlier transfers were the old system's
+        #[arg(long, value_name = "BLOCK", value_parser = clap::value_parser!(u64).range(..1 << 62))]
+        credit_from: u64,
+        /// The file's encoding, where it is not UTF-8 and has no byte order mark
+        #[arg(long, value_parser = table::encoding_named)]
+        encoding: Option<&'static table::Encoding>,
+    },
+}
+
+pub async fn run(command: Command, context: &Context) -> Result<()> {
+    let (config, store) = context.open().await?;
+    match command {
+        Command::New { user_id, chain } => {
+            let issued = wallet::issue(&store, config.chain_named(&chain)?, std::slice::from_ref(&user_id)).await?[0];
+            let address = issued.address.to_string();
+            let result = json!({ "user_id": user_id, "chain": chain, "address": address, "index": issued.index });
+            context.print(&result, || address)
+        }
+        Command::Import { file, chain, credit_from, encoding } => {
+            let chain = config.chain_named(&chain)?;
+            let claims = wallet::read_import_file(&file, &table::Options { encoding, ..Default::default() })?;
+            let imported = wallet::import(&store, chain, &claims, credit_from).await?;
+            context.print(&imported, || {
+                let rescan =
+                    imported.rescan.map(|_| format!(" `run` or `sync` will rescan them from block {credit_from}."));
+                let wallet::Imported { added, already_watched, .. } = imported;
+                format!(
+                    "Imported {added} addresses; {already_watched} were watched already.{}",
+                    rescan.unwrap_or_default()
+                )
+            })
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! `init`: creates what is missing, and overwrites nothing.
+
+use std::{
+    env,
+    fs::{self, OpenOptions},
+    io::{self, IsTerminal, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use serde_json::json;
+use zeroize::Zeroizing;
+
+use super::Context;
+use crate::{
+    catalog,
+    config::{Config, Expanded, HttpUrl},
+    evm,
+    model::{ChainId, Xpub},
+    profile::Profile,
+    store::{self, Store},
+    wallet::seed::Seed,
+};
+
+const SEED_FILE: &str = "chaintally.seed";
+const PASSPHRASE_VARIABLE: &str = "CHAINTALLY_PASSPHRASE";
+
+/// Values are parsed here and not by clap, whose messages would repeat a secret given by mistake.
+#[derive(clap::Args)]
+pub struct Args {
+    /// An endpoint of the chain to follow; repeat it for more. '${VAR}' is kept for reading at each start
+    #[arg(long, value_name = "URL")]
+    rpc: Vec<String>,
+    /// The xpub of m/44'/60'/0'. Without it a new wallet is made, sealed with a passphrase that is
+    /// asked for or read from CHAINTALLY_PASSPHRASE
+    #[arg(long, requires = "rpc")]
+    xpub: Option<String>,
+    /// The chain's name in the configuration [default: its usual one]
+    #[arg(long, value_name = "NAME", requires = "rpc")]
+    chain: Option<String>,
+    /// Credit after this many confirmations [default: once the block is finalized]
+    #[arg(long, value_name = "N", requires = "rpc")]
+    confirmations: Option<std::num::NonZeroU32>,
+    /// sqlite://FILE or postgres://…
+    #[arg(long, value_name = "URL", requires = "rpc", default_value = "sqlite://chaintally.db")]
+    database: String,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let path = &context.config_path;
+    if !path.exists() {
+        return found(args, context).await;
+    }
+    let config = context.config()?;
+    if !args.rpc.is_empty() {
+        eprintln!("{} exists and is kept as it is: the options given were not used.", path.display());
+    }
+    let store = context.keep(Store::create(&config.database).await?);
+    let mut tx = store.read().await?;
+    for chain in &config.chains {
+        catalog::check(&mut tx, chain).await?;
+    }
+    context.print(&json!({ "config": path }), || "The database is ready.".into())
+}
+
+/// Everything that can fail is tried before the first file is written.
+async fn found(args: Args, context: &Context) -> Result<()> {
+    let path = &context.config_path;
+    ensure!(!args.rpc.is_empty(), "there is no {}: to create it, give --rpc URL", path.display());
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let given = args.xpub.as_deref().map(str::parse::<Xpub>).transpose().context("--xpub")?;
+    let (chain_id, head) = identify(&args.rpc).await?;
+    let seed_path = folder.join(SEED_FILE);
+    let (xpub, wallet) = match given {
+        Some(xpub) => (xpub, None),
+        None => {
+            ensure!(!seed_path.exists(), "{} holds a wallet already: give its xpub with --xpub", seed_path.display());
+            let (seed, passphrase) = (Seed::generate(), passphrase()?);
+            (seed.xpub()?, Some((seed, passphrase)))
+        }
+    };
+    let text = configuration(&args, chain_id, head, &xpub);
+    let config = Config::parse(&text, folder)?;
+    let chain = &config.chains[0];
+    fs::create_dir_all(folder)?;
+    let store = context.keep(Store::create(&config.database).await?);
+    let mut tx = store.write().await?;
+    let mut state = catalog::register_chain(&mut tx, chain).await?;
+    if store::addresses::last_seq(&mut tx).await? == 0 {
+        state.founded_at_block.get_or_insert(head);
+        store::chains::save(&mut tx, &state).await?;
+    }
+
+    let phrase = wallet.as_ref().map(|(seed, _)| seed.phrase());
+    if let Some((seed, passphrase)) = &wallet {
+        seed.seal(&seed_path, passphrase)?;
+    }
+    // Shown before the configuration exists, so that no address is issued from a wallet whose phrase was lost.
+    let result = json!({
+        "config": path, "chain": chain.name, "chain_id": chain_id, "start_block": head, "xpub": xpub.to_string(),
+        "phrase": phrase.as_deref(),
+    });
+    context.print(&result, || welcome(path, &chain.name, head, phrase.as_deref().map(String::as_str)))?;
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot create {}", path.display()))?;
+    tx.commit().await
+}
+
+/// The endpoints' chain, and the lowest of their heads.
+async fn identify(urls: &[String]) -> Result<(ChainId, u64)> {
+    let mut found: Option<(ChainId, u64)> = None;
+    for url in urls {
+        let Expanded::<HttpUrl>(url) = serde_json::from_value(json!(url)).context("--rpc")?;
+        let (id, head) = evm::identify(&url).await?;
+        let (first_id, lowest) = found.get_or_insert((id, head));
+        ensure!(id == *first_id, "the endpoints serve chains {first_id} and {id}: give those of one chain");
+        *lowest = head.min(*lowest);
+    }
+    found.context("give --rpc URL")
+}
+
+fn passphrase() -> Result<Zeroizing<String>> {
+    if let Ok(passphrase) = env::var(PASSPHRASE_VARIABLE) {
+        return Ok(passphrase.into());
+    }
+    if !io::stdin().is_terminal() {
+        bail!("a new wallet needs a passphrase to seal it: set {PASSPHRASE_VARIABLE}, or give --xpub");
+    }
+    let ask = |prompt| rpassword::prompt_password(prompt).map(Zeroizing::new);
+    let passphrase = ask("Passphrase to seal the new wallet: ")?;
+    ensure!(passphrase == ask("Once more: ")?, "the passphrases differ: run it again");
+    Ok(passphrase)
+}
+
+fn configuration(args: &Args, chain_id: ChainId, head: u64, xpub: &Xpub) -> String {
+    let profile = Profile::of(chain_id);
+    let usual_name = profile.map_or_else(|| format!("chain{chain_id}"), |profile| profile.name.clone());
+    let name = args.chain.clone().unwrap_or(usual_name);
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let name = if is_bare { name } else { toml::Value::from(name).to_string() };
+    let (database, rpc) = (toml::Value::from(args.database.as_str()), toml::Value::from(args.rpc.clone()));
+    let confirmations = args.confirmations.map_or("\"finalized\" # or a number of blocks".into(), |n| n.to_string());
+    let native = profile.map_or("ETH", |profile| &profile.native_symbol);
+    format!(
+        r#"database = {database}
+
+[api]
+listen = "127.0.0.1:8645"
+
+[chains.{name}]
+chain_id = {chain_id}
+rpc = {rpc}
+start_block = {head}
+confirmations = {confirmations}
+xpub = "{xpub}"
+
+[chains.{name}.assets.{native}]
+decimals = 18
+
+# Only listed tokens are deposits:
+# [chains.{name}.assets.USDT]
+# contract = "0x…"
+# decimals = 6
+"#
+    )
+}
+
+fn welcome(path: &Path, chain: &str, head: u64, phrase: Option<&str>) -> String {
+    let wallet = phrase.map(|phrase| {
+        format!(
+            "Write down this recovery phrase and keep it offline. It is not shown again, and whoever has it has the funds.\n\
+             \n  {phrase}\n\nThe seed is sealed in {SEED_FILE}, which `run` never opens.\n"
+        )
+    });
+    format!(
+        "{}{} follows {chain} from block {head}. Next:\n\n  chaintally address new USER --chain {chain}\n  chaintally run",
+        wallet.unwrap_or_default(),
+        path.display()
+    )
+}

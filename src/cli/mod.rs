@@ -1,0 +1,110 @@
+//! The command line. Results go to standard output; logs, errors and progress to standard error.
+
+mod address;
+mod audit;
+mod chain;
+mod context;
+mod deposit;
+mod export;
+mod init;
+mod logs;
+mod output;
+mod rescan;
+mod restored;
+mod run;
+mod status;
+mod sync;
+
+use std::{io, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+pub use context::Context;
+use context::Reason;
+
+/// Exit status when breaks were found. That of an error, or of a check that could not decide, is 2.
+const BREAKS: u8 = 1;
+const UNDECIDED: u8 = 2;
+
+/// A deposit indexer with built-in reconciliation.
+#[derive(Parser)]
+#[command(name = "chaintally", version)]
+struct Cli {
+    /// The configuration file
+    #[arg(long, global = true, value_name = "FILE", default_value = "chaintally.toml", env = "CHAINTALLY_CONFIG")]
+    config: PathBuf,
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// How logs are written. CHAINTALLY_LOG sets their level, such as "debug"
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "CHAINTALLY_LOG_FORMAT")]
+    log_format: logs::Format,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create what is missing: a configuration, a wallet, the database
+    Init(init::Args),
+    /// Run the service: follow, credit, audit and serve
+    Run,
+    /// Catch up to the present head, credit what is due, and exit
+    Sync,
+    /// Show each chain's head, cursor, lag, endpoints and alerts
+    Status,
+    /// Issue or import deposit addresses
+    #[command(subcommand)]
+    Address(address::Command),
+    /// Look at a deposit, or give a verdict on it
+    #[command(subcommand)]
+    Deposit(deposit::Command),
+    /// Print deposits
+    Export(export::Args),
+    /// Check the books against on-chain balances
+    Audit(audit::Args),
+    /// Scan a range, a transaction or an address again, crediting nothing twice
+    Rescan(rescan::Args),
+    /// Resume a halted chain, or narrow what it covers
+    #[command(subcommand)]
+    Chain(chain::Command),
+    /// Begin a new epoch after restoring a backup, before anything else runs
+    Restored(restored::Args),
+}
+
+pub async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logs::start(cli.log_format);
+    let context = Context::new(cli.config, cli.json);
+    let outcome = cli.command.run(&context).await;
+    context.close().await;
+    outcome.unwrap_or_else(|error| {
+        // As when the output is piped to `head`.
+        let reader_left =
+            error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+        if !reader_left {
+            logs::fatal(cli.log_format, &error);
+        }
+        ExitCode::from(UNDECIDED)
+    })
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Init(args) => init::run(args, context).await?,
+            Self::Run => run::run(context).await?,
+            Self::Sync => sync::run(context).await?,
+            Self::Status => status::run(context).await?,
+            Self::Address(command) => address::run(command, context).await?,
+            Self::Deposit(command) => deposit::run(command, context).await?,
+            Self::Export(args) => export::run(args, context).await?,
+            Self::Audit(args) => return audit::run(args, context).await,
+            Self::Rescan(args) => rescan::run(args, context).await?,
+            Self::Chain(command) => chain::run(command, context).await?,
+            Self::Restored(args) => restored::run(args, context).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,47 @@
+//! `run`: the service.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result};
+use tokio::{net::TcpListener, task::JoinSet};
+use tracing::Instrument;
+
+use super::{Context, context::stop_signal};
+use crate::{api, service};
+
+/// How long requests in flight may take after the signal to stop.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub async fn run(context: &Context) -> Result<()> {
+    let stop = stop_signal()?;
+    let service = Arc::new(context.service().await?);
+    service.check_followable().await?;
+    let listen = *service.config.api.listen;
+    let listener =
+        TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}: set [api] listen"))?;
+    tracing::info!("listening on http://{}", listener.local_addr()?);
+    let server =
+        axum::serve(listener, api::router(service.clone())?).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+
+    // A task each, so that one sick chain delays no other.
+    let mut chains = JoinSet::new();
+    for station in service.stations.clone() {
+        let (name, stop) = (station.chain.name.clone(), stop.clone());
+        let span = tracing::info_span!("chain", name);
+        chains.spawn(async move { service::keep_following(&station, &stop).await.context(name) }.instrument(span));
+    }
+    let mut outcome = Ok(());
+    while let Some(ended) = chains.join_next().await {
+        match ended? {
+            Err(error) if chains.is_empty() && !stop.is_cancelled() => outcome = Err(error),
+            Err(error) => tracing::error!("{error:#}; the other chains go on"),
+            Ok(()) => {}
+        }
+    }
+    stop.cancel();
+    if let Ok(served) = tokio::time::timeout(GRACE, server).await {
+        served??;
+    }
+    outcome.inspect(|()| tracing::info!("stopped"))
+}

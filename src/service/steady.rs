@@ -1,0 +1,98 @@
+//! One chain under `run`: following, rescans and audits side by side, for as long as the lease is ours.
+
+use std::{sync::Mutex, time::Duration};
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::repeat::{Pace, keep_lease, repeat};
+use crate::{
+    audit,
+    follow::{Claim, Follower, LeaseLost, Station, Step},
+    source::SourceError,
+    store,
+};
+
+const STANDBY_POLL: Duration = Duration::from_millis(250);
+const RETRY_START_AFTER: Duration = Duration::from_secs(2);
+/// Shorter outages page nobody.
+const ALERT_AFTER: Duration = Duration::from_secs(30);
+const RETRY_AUDIT_AFTER: Duration = Duration::from_secs(600);
+
+/// Runs until `stop`. It fails only if the configuration does not fit the chain.
+pub async fn keep_following(station: &Station, stop: &CancellationToken) -> Result<()> {
+    let mut claim = Claim::TakeOver;
+    while let Some(follower) = stop.run_until_cancelled(start(station, claim)).await.transpose()? {
+        tracing::info!("following");
+        let (failing_since, poll) = (Mutex::new(None), station.chain.poll_interval);
+        let rescan = || follower.rescan_step().map(|more| Ok(if more? { Pace::AtOnce } else { Pace::Idle }));
+        tokio::select! {
+            () = repeat("following", poll, || follow(&follower, &failing_since)) => {}
+            () = repeat("the rescan", poll.max(STANDBY_POLL), rescan) => {}
+            () = repeat("the audit", Duration::from_secs(1), || audit_if_due(station)) => {}
+            () = keep_lease(&follower) => {}
+            () = stop.cancelled() => {}
+        }
+        match follower.release().await {
+            Err(error) if error.is::<LeaseLost>() => tracing::info!("standing by: {error}"),
+            Err(error) => tracing::warn!("the lease is left to expire: {error:#}"),
+            Ok(()) => {}
+        }
+        claim = Claim::IfFree;
+    }
+    Ok(())
+}
+
+async fn start(station: &Station, claim: Claim) -> Result<Follower> {
+    let mut logged = String::new();
+    loop {
+        let error = match Follower::start(station.clone(), claim).await {
+            Err(error) if !matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) => error,
+            outcome => return outcome,
+        };
+        let (standing_by, failure) = (error.is::<LeaseLost>(), format!("{error:#}"));
+        if !standing_by && failure != logged {
+            tracing::error!("cannot start following, and will try again: {failure}");
+            logged = failure;
+        }
+        sleep(if standing_by { STANDBY_POLL } else { RETRY_START_AFTER }).await;
+    }
+}
+
+async fn follow(follower: &Follower, failing_since: &Mutex<Option<Instant>>) -> Result<Pace> {
+    let step = follower.step().await;
+    let mut failing_since = failing_since.lock().expect("no holder panics");
+    match &step {
+        Ok(_) => {
+            *failing_since = None;
+            follower.set_paused(None);
+        }
+        Err(error) => {
+            let is_outage = matches!(error.downcast_ref(), Some(SourceError::Unavailable(_)));
+            if failing_since.get_or_insert_with(Instant::now).elapsed() >= ALERT_AFTER || !is_outage {
+                follower.set_paused(Some(format!("{error:#}")));
+            }
+        }
+    }
+    Ok(if step? == Step::Unfinished { Pace::AtOnce } else { Pace::Idle })
+}
+
+async fn audit_if_due(station: &Station) -> Result<Pace> {
+    let Some(interval) = station.chain.audit_interval else { return Ok(Pace::Idle) };
+    let since = store::chains::get(&mut station.store.read().await?, station.chain.id).await?.unaudited_since;
+    if since.is_some_and(|since| since + interval > Timestamp::now()) {
+        return Ok(Pace::Idle);
+    }
+    let wait = || sleep(station.chain.poll_interval).map(Ok).boxed();
+    match audit::audit(station, &wait).await {
+        Ok(report) => tracing::info!(block = report.block_number, drifts = report.drifts.len(), "audited"),
+        Err(error) => {
+            tracing::warn!("the audit is undecided, and will be tried again: {error:#}");
+            sleep(RETRY_AUDIT_AFTER.min(interval)).await;
+        }
+    }
+    Ok(Pace::Idle)
+}
