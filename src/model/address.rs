@@ -1,10 +1,19 @@
 //! Addresses as people give them: typed out, or as the xpub that derives them.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, iter::successors, ops::Range, str::FromStr, sync::LazyLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use coins_bip32::xkeys::{Parent, XPub};
-use k256::ecdsa::VerifyingKey;
+use coins_bip32::{
+    primitives::XKeyInfo,
+    xkeys::{Parent, XPub},
+};
+use hmac::{Hmac, KeyInit, Mac};
+use k256::{
+    AffinePoint, ProjectivePoint, Scalar,
+    ecdsa::VerifyingKey,
+    elliptic_curve::{BatchNormalize, PrimeField, sec1::ToSec1Point},
+};
+use sha2::Sha512;
 
 use super::Address;
 
@@ -17,7 +26,15 @@ pub struct TypedAddress(pub Address);
 pub struct Xpub {
     account: XPub,
     receiving: XPub,
+    fingerprint: Address,
 }
+
+/// For each byte of a scalar, lowest first, the generator times every value that the byte can stand for.
+static MULTIPLES: LazyLock<Vec<Vec<AffinePoint>>> = LazyLock::new(|| {
+    let units = successors(Some(ProjectivePoint::GENERATOR), |unit| Some((0..8).fold(*unit, |p, _| p.double())));
+    let row = |unit| successors(Some(ProjectivePoint::IDENTITY), |sum| Some(*sum + unit)).take(256).collect::<Vec<_>>();
+    units.take(32).map(|unit| ProjectivePoint::batch_normalize(&row(unit)[..])).collect()
+});
 
 impl FromStr for TypedAddress {
     type Err = anyhow::Error;
@@ -36,19 +53,42 @@ impl FromStr for TypedAddress {
 
 impl Xpub {
     pub fn new(account: XPub) -> Result<Self> {
-        Ok(Self { account, receiving: account.derive_child(0)? })
+        let mut xpub = Self { account, receiving: account.derive_child(0)?, fingerprint: Address::ZERO };
+        xpub.fingerprint = xpub.address(0)?;
+        Ok(xpub)
     }
 
     pub fn address(&self, index: u32) -> Result<Address> {
         let child = self.receiving.derive_child(index).with_context(|| format!("the xpub has no address {index}"))?;
         let key: &VerifyingKey = child.as_ref();
-        Ok(Address::from_raw_public_key(&key.to_sec1_point(false).as_bytes()[1..]))
+        Ok(address_of(key.as_affine()))
+    }
+
+    /// The same as `address` gives, several times faster: a table stands in for each multiplication, and all share
+    /// one inversion. That is not constant-time, and need not be, as no private key takes part.
+    pub fn addresses(&self, indexes: Range<u32>) -> Result<Vec<Address>> {
+        ensure!(indexes.end <= coins_bip32::BIP32_HARDEN, "the xpub has run out of indexes");
+        let (parent, info): (&VerifyingKey, &XKeyInfo) = (self.receiving.as_ref(), self.receiving.as_ref());
+        let keyed = Hmac::<Sha512>::new_from_slice(&info.chain_code.0)?.chain_update(parent.to_sec1_point(true));
+        let child = |index: u32| {
+            let digest = keyed.clone().chain_update(index.to_be_bytes()).finalize().into_bytes();
+            let tweak: [u8; 32] = digest[..32].try_into()?;
+            ensure!(Scalar::from_repr(tweak.into()).into_option().is_some(), "the xpub has no address {index}");
+            let terms = tweak.iter().rev().zip(MULTIPLES.iter()).map(|(byte, row)| &row[usize::from(*byte)]);
+            Ok(terms.fold(ProjectivePoint::from(*parent.as_affine()), |sum, term| sum + term))
+        };
+        let children = indexes.map(child).collect::<Result<Vec<_>>>()?;
+        Ok(ProjectivePoint::batch_normalize(&children[..]).iter().map(address_of).collect())
     }
 
     /// Its first address, which is the same however the xpub is spelled and reveals no other.
     pub fn fingerprint(&self) -> Result<Address> {
-        self.address(0)
+        Ok(self.fingerprint)
     }
+}
+
+fn address_of(key: &AffinePoint) -> Address {
+    Address::from_raw_public_key(&key.to_sec1_point(false).as_bytes()[1..])
 }
 
 impl FromStr for Xpub {
@@ -77,5 +117,23 @@ impl fmt::Display for Xpub {
 impl fmt::Debug for Xpub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("<xpub>")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use coins_bip32::xkeys::XPriv;
+
+    use super::*;
+
+    #[test]
+    fn a_batch_has_the_addresses_that_the_bip32_library_derives() {
+        let last = coins_bip32::BIP32_HARDEN;
+        for (seed, indexes) in [(1, 0..600), (2, 70_000..70_100), (3, last - 20..last)] {
+            let xpub = Xpub::new(XPriv::root_from_seed(&[seed; 32], None).unwrap().verify_key()).unwrap();
+            let one_by_one: Vec<_> = indexes.clone().map(|index| xpub.address(index).unwrap()).collect();
+            assert_eq!(xpub.addresses(indexes).unwrap(), one_by_one);
+            assert!(xpub.addresses(last - 1..last + 1).is_err());
+        }
     }
 }

@@ -14,6 +14,8 @@ use crate::{
 
 /// Keeps one turn at writing short.
 const USERS_AT_ONCE: usize = 5_000;
+/// How many addresses one core derives at a time.
+const BATCH: u16 = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Issued {
@@ -92,5 +94,8 @@ async fn issue_missing(
 async fn derive(xpub: Xpub, first_index: u64, count: usize) -> Result<Vec<Address>> {
     let indexes = u32::try_from(first_index).ok().zip(u32::try_from(first_index + count as u64).ok());
     let (first, end) = indexes.context("the xpub has run out of indexes")?;
-    tokio::task::spawn_blocking(move || (first..end).into_par_iter().map(|index| xpub.address(index)).collect()).await?
+    let batches: Vec<_> =
+        (first..end).step_by(BATCH.into()).map(|at| at..end.min(at.saturating_add(BATCH.into()))).collect();
+    let derive = move || batches.into_par_iter().map(|batch| xpub.addresses(batch)).collect::<Result<Vec<_>>>();
+    Ok(tokio::task::spawn_blocking(derive).await??.concat())
 }
