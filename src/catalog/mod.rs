@@ -49,6 +49,15 @@ impl Catalog {
     pub fn asset(&self, chain: ChainId, id: AssetId) -> Result<&KnownAsset> {
         self.assets.get(&(chain, id)).with_context(|| format!("asset {id} of chain {chain} is not registered"))
     }
+
+    /// A listed asset, or one that is no longer listed and that users may still hold.
+    pub fn asset_named(&self, chain: &Chain, symbol: &str) -> Result<&KnownAsset> {
+        let delisted = || self.assets.values().find(|asset| asset.chain == chain.id && asset.symbol == symbol);
+        match chain.asset_named(symbol) {
+            Ok(listed) => self.asset(chain.id, listed.id),
+            Err(unlisted) => Ok(delisted().ok_or(unlisted)?),
+        }
+    }
 }
 
 fn listed_assets(chain: &Chain) -> impl Iterator<Item = KnownAsset> {

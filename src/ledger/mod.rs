@@ -1,13 +1,17 @@
 //! The double-entry ledger. Entries are only ever added, and balance rows change only with them.
 
+mod operate;
 mod prove;
+mod resolve;
 
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
+pub use operate::operate;
 pub use prove::{Imbalance, prove};
+pub use resolve::{capture, find_freeze, release};
 
 use crate::{
     model::{Entry, Funds, Stake},

@@ -24,6 +24,10 @@ pub enum Account {
     /// Confirmed, and not credited.
     Suspense,
     Fees,
+    /// What the platform has debited or captured from users.
+    Platform,
+    /// The other side of corrections.
+    Adjustments,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema, strum::Display, strum::EnumString)]
@@ -32,6 +36,11 @@ pub enum Account {
 pub enum EntryKind {
     Deposit,
     Reversal,
+    Debit,
+    Adjustment,
+    Freeze,
+    Capture,
+    Release,
 }
 
 /// Moves `amount` out of the `debit` account and into the `credit` account.

@@ -1,13 +1,17 @@
-//! The platform's name for a user, which is any reasonable text.
+//! Names that others choose, such as the platform's for a user. Any reasonable text will do.
 
 use super::Refusal;
 
 const MAX_BYTES: usize = 256;
 
-/// Refuses what would not survive a round trip through a ledger file.
 pub fn check_user_id(id: &str) -> Result<(), Refusal> {
-    Refusal::unless(!id.is_empty(), || "the user id is empty".into())?;
-    Refusal::unless(id.len() <= MAX_BYTES, || format!("a user id has at most {MAX_BYTES} bytes"))?;
-    Refusal::unless(!id.contains(char::is_control), || format!("the user id {id:?} holds a control character"))?;
-    Refusal::unless(id.trim() == id, || format!("the user id {id:?} starts or ends with a space"))
+    check_name("user id", id)
+}
+
+/// Refuses what would not survive a round trip through a ledger file.
+pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
+    Refusal::unless(!name.is_empty(), || format!("the {what} is empty"))?;
+    Refusal::unless(name.len() <= MAX_BYTES, || format!("a {what} has at most {MAX_BYTES} bytes"))?;
+    Refusal::unless(!name.contains(char::is_control), || format!("the {what} {name:?} holds a control character"))?;
+    Refusal::unless(name.trim() == name, || format!("the {what} {name:?} starts or ends with a space"))
 }

@@ -10,6 +10,7 @@
 mod value;
 
 mod connect;
+mod listing;
 mod schema;
 mod tx;
 
@@ -20,16 +21,22 @@ pub mod blocks;
 pub mod chains;
 pub mod coverage;
 pub mod deposits;
+pub mod freezes;
+pub mod keys;
 pub mod ledger;
 pub mod movements;
+pub mod operations;
 pub mod outbox;
 pub mod rescans;
+pub mod restrictions;
 pub mod risk;
+pub mod search;
 
 use anyhow::{Context, Result};
 use sqlx::{PgPool, SqlitePool};
 use tokio::sync::watch;
 
+pub use listing::Keyset;
 use tx::Connection;
 pub use tx::Tx;
 

@@ -16,6 +16,11 @@ const MIGRATIONS: &[Migration] = &[
         sqlite: include_str!("../../migrations/0001_books.sqlite.sql"),
         postgres: include_str!("../../migrations/0001_books.postgres.sql"),
     },
+    Migration {
+        both: include_str!("../../migrations/0002_platform.sql"),
+        sqlite: include_str!("../../migrations/0002_platform.sqlite.sql"),
+        postgres: include_str!("../../migrations/0002_platform.postgres.sql"),
+    },
     Migration { both: include_str!("../../migrations/0003_delivery.sql"), sqlite: "", postgres: "" },
 ];
 
