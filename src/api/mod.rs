@@ -1,14 +1,68 @@
-//! What `run` serves over HTTP.
+//! What `run` serves over HTTP. Each subject is a module whose `routes` says who may call what;
+//! the router, its guards and the OpenAPI document are all made from those lists.
 
+mod acts;
+mod addresses;
+mod balances;
+mod deposits;
+mod document;
+mod freezes;
+mod guard;
+mod input;
 mod monitoring;
+mod operations;
+mod page;
+mod problem;
+mod restrictions;
+mod routes;
+mod transactions;
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::Router;
+use axum::{
+    Extension, Router,
+    extract::{DefaultBodyLimit, State},
+    http::StatusCode,
+};
 
+use self::{
+    guard::{Gate, Rate},
+    problem::Problem,
+    routes::Subject,
+};
 use crate::service::Service;
 
+/// The handlers' state.
+type App = State<Arc<Service>>;
+
+/// Each module's routes, under their tag in the document.
+const SUBJECTS: &[Subject] = &[
+    ("Addresses", addresses::routes),
+    ("Deposits", deposits::routes),
+    ("Deposits", transactions::routes),
+    ("Ledger", balances::routes),
+    ("Ledger", operations::routes),
+    ("Ledger", freezes::routes),
+    ("Restrictions", restrictions::routes),
+    ("Manual acts", acts::routes),
+    ("Monitoring", monitoring::routes),
+    ("Monitoring", document::routes),
+];
+
+/// Installs the process's metrics recorder, so call it once.
 pub fn router(service: Arc<Service>) -> Result<Router> {
-    monitoring::routes(service)
+    let settings = &service.config.api;
+    let (router, document) = routes::assemble(SUBJECTS, &Arc::new(Gate::new(service.store.clone(), settings)));
+    let lookups = Rate::new(settings.lookups_per_second, "transaction lookups");
+    Ok(router
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route: see /openapi.json"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods: see the Allow header")
+        })
+        .layer(DefaultBodyLimit::max(settings.max_body_bytes))
+        .layer(Extension(document::Rendered::new(&document)?))
+        .layer(Extension(transactions::LookupRate(Arc::new(lookups))))
+        .layer(Extension(monitoring::install_recorder()?))
+        .with_state(service))
 }

@@ -7,10 +7,12 @@ mod context;
 mod deposit;
 mod export;
 mod init;
+mod key;
 mod logs;
 mod output;
 mod rescan;
 mod restored;
+mod restrict;
 mod run;
 mod status;
 mod sync;
@@ -60,6 +62,15 @@ enum Command {
     /// Look at a deposit, or give a verdict on it
     #[command(subcommand)]
     Deposit(deposit::Command),
+    /// Freeze or unfreeze a user's account
+    #[command(subcommand)]
+    Account(restrict::AccountCommand),
+    /// Block or unblock a sender
+    #[command(subcommand)]
+    Blocklist(restrict::BlocklistCommand),
+    /// Create, list or revoke API keys
+    #[command(subcommand)]
+    Key(key::Command),
     /// Print deposits
     Export(export::Args),
     /// Check the books against on-chain balances
@@ -99,6 +110,9 @@ impl Command {
             Self::Status => status::run(context).await?,
             Self::Address(command) => address::run(command, context).await?,
             Self::Deposit(command) => deposit::run(command, context).await?,
+            Self::Account(command) => restrict::account(command, context).await?,
+            Self::Blocklist(command) => restrict::blocklist(command, context).await?,
+            Self::Key(command) => key::run(command, context).await?,
             Self::Export(args) => export::run(args, context).await?,
             Self::Audit(args) => return audit::run(args, context).await,
             Self::Rescan(args) => rescan::run(args, context).await?,

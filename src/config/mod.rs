@@ -9,6 +9,7 @@ use std::{
     collections::BTreeMap,
     fs, io,
     net::SocketAddr,
+    num::NonZeroU32,
     path::{Path, PathBuf},
 };
 
@@ -46,6 +47,11 @@ pub enum Database {
 #[serde(deny_unknown_fields, default)]
 pub struct Api {
     pub listen: Expanded<SocketAddr>,
+    /// For each key.
+    pub requests_per_second: NonZeroU32,
+    /// Lookups by transaction hash, for all keys together.
+    pub lookups_per_second: NonZeroU32,
+    pub max_body_bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -123,6 +129,11 @@ impl Database {
 
 impl Default for Api {
     fn default() -> Self {
-        Self { listen: Expanded(SocketAddr::from(([127, 0, 0, 1], 8645))) }
+        Self {
+            listen: Expanded(SocketAddr::from(([127, 0, 0, 1], 8645))),
+            requests_per_second: NonZeroU32::new(50_000).expect("it is not zero"),
+            lookups_per_second: NonZeroU32::new(20).expect("it is not zero"),
+            max_body_bytes: 4 << 20,
+        }
     }
 }

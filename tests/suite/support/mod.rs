@@ -5,6 +5,7 @@
 mod database;
 
 mod anvil;
+mod client;
 mod contracts;
 mod port;
 mod project;
@@ -15,6 +16,7 @@ use std::{env, path::PathBuf, time::Duration};
 
 use alloy::primitives::U256;
 pub use anvil::{Anvil, Mined, OTHER_PAYER, PAYER};
+pub use client::{Answer, Client};
 pub use contracts::{BatchPayer, Token, TokenKind, creation_code};
 pub use database::{Database, Engine};
 pub use port::Port;

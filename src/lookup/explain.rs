@@ -1,0 +1,142 @@
+//! From what the books and a chain say, to why a payment was or was not credited. Nothing here does I/O.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Finding, Outcome, Payment};
+use crate::{
+    config::{Chain, Config},
+    deposit::DepositView,
+    model::{Address, AssetId, Deposit, DepositState, Transfer},
+    source::Mined,
+    store::{addresses::WatchedAddress, chains::ChainState},
+};
+
+const RECIPIENTS_NAMED: usize = 3;
+
+/// What is known about a transaction on one chain that has it.
+pub(super) struct Evidence<'a> {
+    pub chain: &'a Chain,
+    /// Absent until the chain is first followed.
+    pub state: Option<&'a ChainState>,
+    pub mined: &'a Mined,
+    /// The recipients that are ours, on any chain.
+    pub ours: &'a [WatchedAddress],
+    /// The transaction's stored deposits, on any chain.
+    pub deposits: &'a [Deposit],
+}
+
+pub(super) fn summary(findings: &[Finding], expected: Option<&Chain>, config: &Config) -> (Outcome, String) {
+    let Some(Finding { chain, outcome, explanation, .. }) = findings.first() else {
+        let names = config.chains.iter().map(|chain| chain.name.as_str()).collect::<Vec<_>>().join(", ");
+        let causes = "it is not mined yet, was dropped or replaced, or was sent on a network that we do not follow";
+        return (Outcome::NotFound, format!("no block of {names} holds this transaction: {causes}"));
+    };
+    match expected.filter(|expected| findings.iter().all(|finding| finding.chain != expected.name)) {
+        Some(Chain { name, .. }) => (Outcome::OtherChain, format!("sent on {chain}, not {name}; there: {explanation}")),
+        None => (*outcome, explanation.clone()),
+    }
+}
+
+pub(super) fn deposit(deposit: &Deposit, view: DepositView, chain: Option<&Chain>) -> Finding {
+    let policy = chain.and_then(|chain| chain.asset(deposit.asset)).map(|asset| &asset.policy);
+    let DepositView { amount, net, asset, user_id, reason, confirmations, .. } = &view;
+    let (outcome, explanation) = match deposit.state {
+        DepositState::Credited => (Outcome::Credited, format!("{net} {asset} was credited to {user_id}")),
+        DepositState::Pending => {
+            let depth = chain.map_or(0, |chain| chain.finality.depth());
+            let needed = policy.map_or(0, |policy| policy.confirmations_for(deposit.amount)).max(depth);
+            let awaited = if *confirmations < needed {
+                format!("has {confirmations} of the {needed} confirmations that it needs")
+            } else {
+                "waits for its block to be settled as final".into()
+            };
+            (Outcome::Pending, format!("{amount} {asset} {awaited}"))
+        }
+        state => {
+            let outcome = match state {
+                DepositState::Held => Outcome::Held,
+                DepositState::Rejected => Outcome::Rejected,
+                DepositState::Historical => Outcome::Historical,
+                DepositState::Orphaned | DepositState::Reversed => Outcome::Reorged,
+                _ if policy.is_some_and(|policy| deposit.amount < policy.min_deposit) => Outcome::BelowMinimum,
+                _ => Outcome::Ignored,
+            };
+            (outcome, format!("{amount} {asset} is {state}: {reason}"))
+        }
+    };
+    let (chain, block_number) = (view.chain.clone(), view.block_number);
+    Finding { chain, block_number, outcome, explanation, payment: None, deposit: Some(view) }
+}
+
+impl Evidence<'_> {
+    /// What the stored deposits leave unexplained.
+    pub fn findings(&self) -> Vec<Finding> {
+        let here = self.deposits.iter().filter(|deposit| deposit.chain == self.chain.id && deposit.state.is_on_chain());
+        let booked: HashSet<_> = here.map(|deposit| (deposit.address, deposit.asset)).collect();
+        let mut owners: HashMap<Address, Vec<_>> = HashMap::new();
+        for row in self.ours {
+            owners.entry(row.address).or_default().push(row);
+        }
+
+        let mut findings = Vec::new();
+        for transfer in &self.mined.transfers {
+            let unbooked = transfer.to.filter(|to| !booked.contains(&(*to, transfer.asset)));
+            let Some(rows) = unbooked.and_then(|to| owners.get(&to)) else { continue };
+            let payment = Payment {
+                address: rows[0].address.to_string(),
+                user_id: rows[0].user_id.clone(),
+                contract: match transfer.asset {
+                    AssetId::Native => None,
+                    AssetId::Token(contract) => Some(contract.to_string()),
+                },
+                amount_raw: transfer.amount.to_string(),
+            };
+            findings.push(self.finding(self.why_no_deposit(transfer, rows), Some(payment)));
+        }
+        if findings.is_empty() && booked.is_empty() {
+            findings.push(self.finding(self.why_no_payment(), None));
+        }
+        findings
+    }
+
+    fn why_no_deposit(&self, transfer: &Transfer, rows: &[&WatchedAddress]) -> (Outcome, String) {
+        let (Chain { name, house_senders, start_block, .. }, block) = (self.chain, self.mined.block.number);
+        let next_block = self.state.map_or(*start_block, |state| state.next_block(*start_block));
+        let is_top_up =
+            transfer.asset == AssetId::Native && transfer.from.is_some_and(|from| house_senders.contains(&from));
+        if self.state.is_some_and(|state| !rows.iter().any(|row| row.is_watched_on(state))) {
+            (Outcome::OtherChain, format!("{} is ours on another chain, and is not watched on {name}", rows[0].address))
+        } else if self.chain.asset(transfer.asset).is_none() {
+            let asset = match transfer.asset {
+                AssetId::Native => "the native coin".into(),
+                AssetId::Token(contract) => format!("the token {contract}"),
+            };
+            (Outcome::UnlistedToken, format!("{asset} is not listed on {name}"))
+        } else if is_top_up || transfer.from == transfer.to {
+            (Outcome::Internal, "a gas top-up, or a payment from an address to itself, is not a deposit".into())
+        } else if block >= next_block {
+            (Outcome::NotIndexedYet, format!("it is in block {block}, and {name} is to index block {next_block} next"))
+        } else {
+            let cause = "this address, asset or kind of transfer was not watched when that block was passed";
+            (Outcome::NotScanned, format!("it is in block {block}, and {cause}: an operator can rescan it"))
+        }
+    }
+
+    fn why_no_payment(&self) -> (Outcome, String) {
+        let recipients: BTreeSet<_> = self.mined.transfers.iter().filter_map(|transfer| transfer.to).collect();
+        if !self.mined.succeeded {
+            (Outcome::Failed, "the transaction failed, so nothing moved".into())
+        } else if recipients.is_empty() {
+            (Outcome::NoTransfer, "the transaction succeeded, and no coin or token was seen to move".into())
+        } else {
+            let named: Vec<_> = recipients.iter().take(RECIPIENTS_NAMED).map(Address::to_string).collect();
+            let more = if recipients.len() > RECIPIENTS_NAMED { " and others" } else { "" };
+            (Outcome::NotOurAddress, format!("it paid {}{more}, and none of our deposit addresses", named.join(", ")))
+        }
+    }
+
+    fn finding(&self, (outcome, explanation): (Outcome, String), payment: Option<Payment>) -> Finding {
+        let (chain, block_number) = (self.chain.name.clone(), self.mined.block.number);
+        Finding { chain, block_number, outcome, explanation, payment, deposit: None }
+    }
+}

@@ -1,0 +1,125 @@
+//! "Where is my deposit?" Asks the books and every configured chain about a transaction.
+
+mod explain;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use self::explain::Evidence;
+use crate::{
+    catalog::Catalog,
+    config::{Chain, Config},
+    deposit::DepositView,
+    follow::Station,
+    model::Hash,
+    source::{Mined, SourceError},
+    store::{self, Store},
+};
+
+/// One chain that hangs must not keep back what the others know.
+const WAIT_FOR_CHAIN: Duration = Duration::from_secs(8);
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Lookup {
+    pub tx_hash: String,
+    /// That of the first finding. It is `credited` only if every payment to us was.
+    pub outcome: Outcome,
+    /// In words that support can pass on.
+    pub explanation: String,
+    /// One for each payment to an address of ours; else one for each chain that has the transaction.
+    pub findings: Vec<Finding>,
+    /// The chains that did not answer, on which the transaction may have done more.
+    pub unchecked_chains: Vec<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Finding {
+    pub chain: String,
+    pub block_number: u64,
+    pub outcome: Outcome,
+    pub explanation: String,
+    /// The payment, where there is one and it is not a deposit.
+    pub payment: Option<Payment>,
+    pub deposit: Option<DepositView>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Payment {
+    pub address: String,
+    pub user_id: String,
+    /// Null for the native coin.
+    pub contract: Option<String>,
+    /// In base units, as an unlisted token's decimals are not known.
+    pub amount_raw: String,
+}
+
+// Findings are sorted in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    OtherChain,
+    UnlistedToken,
+    NotIndexedYet,
+    NotScanned,
+    Held,
+    Rejected,
+    BelowMinimum,
+    Ignored,
+    Historical,
+    Reorged,
+    Pending,
+    Credited,
+    Internal,
+    Failed,
+    NotOurAddress,
+    NoTransfer,
+    NotFound,
+}
+
+/// `expected` is the chain on which the user believes they paid.
+pub async fn transaction(
+    store: &Store,
+    config: &Config,
+    stations: &[Station],
+    hash: Hash,
+    expected: Option<&Chain>,
+) -> Result<Lookup> {
+    let answers = join_all(stations.iter().map(|station| ask(station, hash))).await;
+
+    let mut tx = store.read().await?;
+    let catalog = Catalog::load(&mut tx, config).await?;
+    let deposits = store::deposits::by_transactions(&mut tx, &[hash]).await?;
+    let mut findings = Vec::new();
+    for deposit in &deposits {
+        findings.push(explain::deposit(deposit, DepositView::new(deposit, &catalog)?, config.chain(deposit.chain)));
+    }
+    let mut unchecked = Vec::new();
+    for (Station { chain, .. }, answer) in stations.iter().zip(answers) {
+        match answer {
+            Ok(Some(mined)) => {
+                let recipients: Vec<_> = mined.transfers.iter().filter_map(|transfer| transfer.to).collect();
+                let ours = store::addresses::find(&mut tx, &recipients).await?;
+                let state = catalog.chain(chain.id).ok();
+                findings.extend(Evidence { chain, state, mined: &mined, ours: &ours, deposits: &deposits }.findings());
+            }
+            Ok(None) => {}
+            Err(error) => unchecked.push((chain.name.clone(), error)),
+        }
+    }
+    if let (true, Some((chain, error))) = (findings.is_empty(), unchecked.first()) {
+        return Err(SourceError::Unavailable(format!("{chain} may have it, and cannot be asked now: {error}")).into());
+    }
+    let unchecked_chains: Vec<_> = unchecked.into_iter().map(|(chain, _)| chain).collect();
+    findings.sort_by_key(|finding| finding.outcome);
+    let (outcome, explanation) = explain::summary(&findings, expected, config);
+    Ok(Lookup { tx_hash: hash.to_string(), outcome, explanation, findings, unchecked_chains })
+}
+
+async fn ask(station: &Station, hash: Hash) -> Result<Option<Mined>, SourceError> {
+    let answer = tokio::time::timeout(WAIT_FOR_CHAIN, station.source.transaction(hash)).await;
+    answer.unwrap_or_else(|_| Err(SourceError::Unavailable("no endpoint answered in time".into())))
+}
