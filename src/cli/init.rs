@@ -20,7 +20,7 @@ use crate::{
     model::{ChainId, Xpub},
     profile::Profile,
     store::{self, Store},
-    wallet::seed::Seed,
+    wallet::{seal::check_passphrase, seed::Seed},
 };
 
 const SEED_FILE: &str = "chaintally.seed";
@@ -77,6 +77,7 @@ async fn found(args: Args, context: &Context) -> Result<()> {
         None => {
             ensure!(!seed_path.exists(), "{} holds a wallet already: give its xpub with --xpub", seed_path.display());
             let (seed, passphrase) = (Seed::generate(), passphrase()?);
+            check_passphrase(&passphrase)?;
             (seed.xpub()?, Some((seed, passphrase)))
         }
     };

@@ -50,10 +50,7 @@ struct Cost {
 
 impl Envelope {
     pub fn seal(secret: &[u8], passphrase: &str) -> Result<Self> {
-        ensure!(
-            passphrase.chars().count() >= MIN_PASSPHRASE_CHARS,
-            "the passphrase is too short to protect a wallet: use {MIN_PASSPHRASE_CHARS} characters or more"
-        );
+        check_passphrase(passphrase)?;
         Self::seal_at(COST, secret, passphrase)
     }
 
@@ -119,6 +116,15 @@ impl Envelope {
             .map_err(anyhow::Error::msg)?;
         Ok(Aes256Gcm::new((&*key).into()))
     }
+}
+
+/// Fails if `seal` would refuse it.
+pub fn check_passphrase(passphrase: &str) -> Result<()> {
+    ensure!(
+        passphrase.chars().count() >= MIN_PASSPHRASE_CHARS,
+        "the passphrase is too short to protect a wallet: use {MIN_PASSPHRASE_CHARS} characters or more"
+    );
+    Ok(())
 }
 
 #[cfg(test)]
