@@ -41,6 +41,9 @@ pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     for outcome in join_all(stations.iter().map(|station| audit_chain(station, deadline))).await {
         outcome.map_or_else(|error| undecided.push(format!("{error:#}")), |report| reports.push(report));
     }
+    if undecided.is_empty() && reports.iter().all(|report| report.addresses == 0) {
+        undecided.push("no address is watched, so nothing was compared: issue or import one".into());
+    }
     let imbalances: Vec<_> = ledger::prove(&service.store).await?.iter().map(describe_imbalance).collect();
 
     let has_breaks = !imbalances.is_empty() || reports.iter().any(|report| !report.drifts.is_empty());
