@@ -85,6 +85,7 @@ async fn scrape(app: App, Extension(recorder): Extension<PrometheusHandle>) -> R
         let gauges = [
             ("chaintally_sync_lag_blocks", status.lag_blocks),
             ("chaintally_sync_lag_seconds", status.lag_seconds),
+            ("chaintally_following", Some(status.following.into())),
             ("chaintally_head_block", status.head),
             ("chaintally_cursor_block", status.cursor),
             ("chaintally_pending_deposits", Some(status.pending_deposits)),
