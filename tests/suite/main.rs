@@ -7,6 +7,7 @@ pub mod support;
 pub mod chain;
 
 mod contracts;
+mod e2e;
 mod harness;
 mod store;
 mod wire;

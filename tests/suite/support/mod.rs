@@ -5,6 +5,7 @@
 mod database;
 
 mod anvil;
+mod books;
 mod client;
 mod contracts;
 mod port;
@@ -16,11 +17,12 @@ use std::{env, path::PathBuf, time::Duration};
 
 use alloy::primitives::U256;
 pub use anvil::{Anvil, Mined, OTHER_PAYER, PAYER};
+pub use books::NO_DEPOSITS;
 pub use client::{Answer, Client};
 pub use contracts::{BatchPayer, Token, TokenKind, creation_code};
 pub use database::{Database, Engine};
 pub use port::Port;
-pub use project::{Output, Project, XPUB};
+pub use project::{Output, Project, XPUB, derived};
 pub use proxy::Proxy;
 pub use service::Service;
 use tokio::time::{Instant, sleep};
@@ -65,4 +67,12 @@ pub fn http_client() -> reqwest::Client {
     #[expect(deprecated, reason = "tests make no TLS connection")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+}
+
+/// Asserts that a message has all these parts.
+#[track_caller]
+pub fn assert_says(message: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(message.contains(part), "{part:?} is missing from:\n{message}");
+    }
 }

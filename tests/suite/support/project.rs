@@ -8,6 +8,7 @@ use std::{
 };
 
 use alloy::primitives::Address;
+use chaintally::model::Xpub;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -18,6 +19,11 @@ use super::{Anvil, Database, Engine, PATIENCE, Port, Service, Token};
 /// m/44'/60'/0' of BIP39's first test phrase, "abandon" eleven times and "about".
 pub const XPUB: &str =
     "xpub6DCoCpSuQZB2jawqnGMEPS63ePKWkwWPH4TU45Q7LPXWuNd8TMtVxRrgjtEshuqpK3mdhaWHPFsBngh5GFZaM6si3yZdUsT8ddYM3PwnATt";
+
+/// The address that `XPUB` gives at an index, which a test can pay before it is issued.
+pub fn derived(index: u32) -> Address {
+    XPUB.parse::<Xpub>().unwrap().address(index).unwrap()
+}
 
 pub struct Project {
     pub database: Database,
@@ -143,6 +149,12 @@ impl Project {
     /// The user's address on the chain "local".
     pub async fn address(&self, user: &str) -> Address {
         self.ok(&format!("address new {user} --chain local")).await.trim().parse().unwrap()
+    }
+
+    /// Imports one address on the chain "local".
+    pub async fn import(&self, user: &str, address: Address, credit_from: u64) {
+        self.write("import.csv", format!("user_id,address\n{user},{address}\n"));
+        self.ok(&format!("address import import.csv --chain local --credit-from {credit_from}")).await;
     }
 
     /// Every deposit, as `export` gives it.

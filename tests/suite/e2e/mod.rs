@@ -1,0 +1,13 @@
+//! The real binary against a real node.
+
+mod addresses;
+mod audit;
+mod bad_input;
+mod crashes;
+mod deposits;
+mod endpoints;
+mod identity;
+mod init;
+mod reorgs;
+mod rescan;
+mod service;
