@@ -6,7 +6,7 @@ use bytes::Bytes;
 use utoipa::{
     OpenApi as _,
     openapi::{
-        Content, OpenApi, Ref, ResponseBuilder,
+        Content, OpenApi, Ref, RefOr, ResponseBuilder,
         path::Operation,
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
     },
@@ -36,11 +36,10 @@ pub struct Rendered(Bytes);
 
 const SCHEME: &str = "key";
 
-const PROBLEMS: [(&str, &str); 5] = [
+const KEYED_PROBLEMS: [(&str, &str); 4] = [
     ("400", "The request is malformed or invalid"),
     ("401", "The key is missing, unknown or revoked"),
     ("403", "The key's role may not call this route"),
-    ("429", "Too many requests: wait for `Retry-After` seconds"),
     ("503", "The database or a chain cannot be reached: try again"),
 ];
 
@@ -72,19 +71,21 @@ pub fn outline() -> OpenApi {
 /// An error response that the route declares without a body is a problem document too.
 pub fn complete(operation: &mut Operation, tag: &str, roles: Option<&[Role]>) {
     operation.tags = Some(vec![tag.into()]);
-    let responses = &mut operation.responses.responses;
+    let mut problems = vec![("429", "Too many requests: wait for `Retry-After` seconds")];
+    problems.extend(operation.request_body.as_ref().map(|_| ("413", "The body is too large")));
     if let Some(roles) = roles {
         let names: Vec<_> = roles.iter().map(Role::to_string).collect();
         operation.security = Some(names.iter().map(|role| SecurityRequirement::new(SCHEME, [role])).collect());
         let description = operation.description.take().unwrap_or_default();
         operation.description = Some(format!("{description}\n\nRoles: {}.", names.join(", ")).trim_start().into());
-        let too_large = operation.request_body.as_ref().map(|_| ("413", "The body is too large"));
-        for (status, meaning) in PROBLEMS.into_iter().chain(too_large) {
-            responses.entry(status.into()).or_insert_with(|| ResponseBuilder::new().description(meaning).into());
-        }
+        problems.extend(KEYED_PROBLEMS);
+    }
+    let responses = &mut operation.responses.responses;
+    for (status, meaning) in problems {
+        responses.entry(status.into()).or_insert_with(|| ResponseBuilder::new().description(meaning).into());
     }
     for (_, response) in responses.range_mut("400".to_owned()..) {
-        if let utoipa::openapi::RefOr::T(response) = response
+        if let RefOr::T(response) = response
             && response.content.is_empty()
         {
             let content = Content::new(Some(Ref::from_schema_name("Problem")));

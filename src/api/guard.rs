@@ -30,13 +30,18 @@ const UNKNOWN_KEYS_PER_SECOND: NonZeroU32 = NonZeroU32::new(1_000).unwrap();
 
 pub struct Gate {
     store: Store,
-    requests_per_second: NonZeroU32,
+    pub requests_per_second: NonZeroU32,
     known: RwLock<HashMap<Hash, Rate>>,
     unknown: Rate,
 }
 
 /// What one route admits.
-pub struct Rule {
+pub enum Rule {
+    Open(Rate),
+    Keyed(Keyed),
+}
+
+pub struct Keyed {
     pub gate: Arc<Gate>,
     pub roles: Vec<Role>,
     pub parameters: Vec<String>,
@@ -51,10 +56,15 @@ pub struct Rate {
 pub async fn admit(State(rule): State<Arc<Rule>>, mut request: Request, next: Next) -> Result<Response, Problem> {
     // A task of its own, so that a caller who hangs up cannot stop it between two steps of a transaction.
     let task = tokio::spawn(async move {
-        let key = rule.gate.identify(request.headers()).await?;
-        rule.check_role(key.role)?;
-        rule.check_parameters(request.uri())?;
-        request.extensions_mut().insert(Arc::new(key));
+        match &*rule {
+            Rule::Open(rate) => rate.spend()?,
+            Rule::Keyed(rule) => {
+                let key = rule.gate.identify(request.headers()).await?;
+                rule.check_role(key.role)?;
+                rule.check_parameters(request.uri())?;
+                request.extensions_mut().insert(Arc::new(key));
+            }
+        }
         Ok(next.run(request).await)
     });
     task.await?
@@ -92,7 +102,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
 }
 
-impl Rule {
+impl Keyed {
     fn check_role(&self, role: Role) -> Result<(), Problem> {
         if self.roles.contains(&role) {
             return Ok(());

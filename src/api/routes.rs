@@ -11,7 +11,7 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use super::{
     document,
-    guard::{self, Gate, Rule},
+    guard::{self, Gate, Keyed, Rate, Rule},
 };
 use crate::{model::Role, service::Service};
 
@@ -42,16 +42,21 @@ pub type Subject = (&'static str, fn() -> Routes);
 pub fn assemble(subjects: &[Subject], gate: &Arc<Gate>) -> (Router<Arc<Service>>, OpenApi) {
     let mut all = OpenApiRouter::with_openapi(document::outline());
     for (tag, routes) in subjects {
-        for (roles, (schemas, mut paths, mut handler)) in routes().0 {
+        for (roles, (schemas, mut paths, handler)) in routes().0 {
+            for (name, schema) in &schemas {
+                let known = all.get_openapi().components.as_ref().and_then(|parts| parts.schemas.get(name));
+                debug_assert!(known.is_none_or(|known| known == schema), "two schemas are named {name}: rename one");
+            }
             let mut parameters = Vec::new();
             for operation in operations(&mut paths) {
                 document::complete(operation, tag, roles.as_deref());
                 parameters.extend(query_parameters(operation));
             }
-            if let Some(roles) = roles {
-                let rule = Arc::new(Rule { gate: gate.clone(), roles, parameters });
-                handler = handler.route_layer(middleware::from_fn_with_state(rule, guard::admit));
-            }
+            let rule = match roles {
+                Some(roles) => Rule::Keyed(Keyed { gate: gate.clone(), roles, parameters }),
+                None => Rule::Open(Rate::new(gate.requests_per_second, "requests to this route")),
+            };
+            let handler = handler.route_layer(middleware::from_fn_with_state(Arc::new(rule), guard::admit));
             all = all.routes((schemas, paths, handler));
         }
     }

@@ -47,7 +47,7 @@ pub enum Database {
 #[serde(deny_unknown_fields, default)]
 pub struct Api {
     pub listen: Expanded<SocketAddr>,
-    /// For each key.
+    /// For each key, and for each route that needs none.
     pub requests_per_second: NonZeroU32,
     /// Lookups by transaction hash, for all keys together.
     pub lookups_per_second: NonZeroU32,

@@ -92,3 +92,27 @@ fn entry_for(Instruction { id, kind, stake, amount }: &Instruction) -> Entry {
     };
     Entry { stake: stake.clone(), debit, credit, amount: *amount, kind, reference: id.id.clone() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{AssetId, Balance, ChainId, OperationId};
+
+    #[test]
+    fn a_debt_in_any_asset_blocks_debits_and_no_credit() {
+        let stake = |chain| Stake { user_id: "alice".into(), chain: ChainId(chain), asset: AssetId::Native };
+        let ten = Balance::from(Amount::from(10));
+        let holdings =
+            [(stake(1), Funds { available: ten, frozen: ten }), (stake(2), Funds { available: -ten, frozen: ten })];
+        let decide = |kind, amount: u128, holdings| {
+            let id = OperationId { origin: "platform".into(), id: "x".into() };
+            objection(&Instruction { id, kind, stake: stake(1), amount: amount.into() }, holdings, false)
+        };
+        for kind in [OperationKind::Debit, OperationKind::Freeze, OperationKind::AdjustDown] {
+            assert_eq!(decide(kind, 10, &holdings[..1]), None);
+            assert_eq!(decide(kind, 11, &holdings[..1]), Some(Decline::InsufficientFunds));
+            assert_eq!(decide(kind, 1, &holdings), Some(Decline::NegativeBalance));
+        }
+        assert_eq!(decide(OperationKind::AdjustUp, 1, &holdings), None);
+    }
+}

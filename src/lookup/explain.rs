@@ -1,6 +1,6 @@
 //! From what the books and a chain say, to why a payment was or was not credited. Nothing here does I/O.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Finding, Outcome, Payment};
 use crate::{
@@ -72,7 +72,10 @@ impl Evidence<'_> {
     /// What the stored deposits leave unexplained.
     pub fn findings(&self) -> Vec<Finding> {
         let here = self.deposits.iter().filter(|deposit| deposit.chain == self.chain.id && deposit.state.is_on_chain());
-        let booked: HashSet<_> = here.map(|deposit| (deposit.address, deposit.asset)).collect();
+        let mut booked: HashMap<_, usize> = HashMap::new();
+        for deposit in here {
+            *booked.entry((deposit.address, deposit.asset, deposit.amount)).or_default() += 1;
+        }
         let mut owners: HashMap<Address, Vec<_>> = HashMap::new();
         for row in self.ours {
             owners.entry(row.address).or_default().push(row);
@@ -80,8 +83,11 @@ impl Evidence<'_> {
 
         let mut findings = Vec::new();
         for transfer in &self.mined.transfers {
-            let unbooked = transfer.to.filter(|to| !booked.contains(&(*to, transfer.asset)));
-            let Some(rows) = unbooked.and_then(|to| owners.get(&to)) else { continue };
+            let Some((to, rows)) = transfer.to.and_then(|to| owners.get_key_value(&to)) else { continue };
+            if let Some(unmatched @ 1..) = booked.get_mut(&(*to, transfer.asset, transfer.amount)) {
+                *unmatched -= 1;
+                continue;
+            }
             let payment = Payment {
                 address: rows[0].address.to_string(),
                 user_id: rows[0].user_id.clone(),
