@@ -72,6 +72,11 @@ need_linters() {
     need_python_packages linters "${LINTERS[@]}"
 }
 
+need_schemathesis() {
+    need_python_packages schemathesis schemathesis==4.32.5
+    export CHAINTALLY_TEST_SCHEMATHESIS=$TOOLS/schemathesis/bin/schemathesis
+}
+
 need_postgres() {
     has initdb && return
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install_server postgresql

@@ -6,6 +6,7 @@ pub mod support;
 #[path = "../chain/mod.rs"]
 pub mod chain;
 
+mod api;
 mod contracts;
 mod e2e;
 mod harness;
