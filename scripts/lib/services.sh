@@ -37,6 +37,21 @@ EOF
     export CHAINTALLY_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres"
 }
 
+start_rabbitmq() {
+    need_rabbitmq
+    local port
+    port=$(free_port)
+    say "starting RabbitMQ on port $port"
+    mkdir "$SCRATCH/rabbitmq"
+    background "$ROOT/scripts/rabbitmq" "$SCRATCH/rabbitmq" "$port"
+    at_exit stop_script "$!"
+    wait_until RabbitMQ test -e "$SCRATCH/rabbitmq/ready"
+    export CHAINTALLY_TEST_RABBITMQ="amqp://guest:guest@127.0.0.1:$port/%2f"
+}
+
+# stop_script PID: gives a script as long as it needs to stop what it has started.
+stop_script() { kill "$1" && wait "$1"; } 2>/dev/null
+
 # start_anvil [OPTION...]
 start_anvil() {
     need_anvil

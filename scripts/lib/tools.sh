@@ -12,10 +12,14 @@ apt_install() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "$@" >&2
 }
 
-# apt_install_server PACKAGE: also stops the service of that name, which installing it starts.
+# apt_install_server PACKAGE: without starting its system service, which Debian does unless a policy forbids it.
 apt_install_server() {
+    local policy=/usr/sbin/policy-rc.d
+    if has apt-get && [[ ! -e $policy ]]; then
+        at_exit as_root rm -f "$policy"
+        printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+    fi
     apt_install "$1"
-    as_root service "$1" stop >/dev/null 2>&1 || true
 }
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
@@ -81,4 +85,16 @@ need_postgres() {
     has initdb && return
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install_server postgresql
     PATH="$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH"
+}
+
+# Not the wrapper on PATH, which runs the server as the system's own.
+need_rabbitmq() {
+    : "${RABBITMQ_SERVER:=/usr/lib/rabbitmq/bin/rabbitmq-server}"
+    [[ -x $RABBITMQ_SERVER ]] || apt_install_server rabbitmq-server
+}
+
+# The reference library of Standard Webhooks, which the example consumer imports.
+need_standardwebhooks() {
+    need_python_packages standardwebhooks standardwebhooks==1.4.2
+    export CHAINTALLY_TEST_WEBHOOKS_PYTHON=$TOOLS/standardwebhooks/bin/python
 }
