@@ -6,6 +6,7 @@ mod addresses;
 mod balances;
 mod deposits;
 mod document;
+mod events;
 mod freezes;
 mod guard;
 mod input;
@@ -25,6 +26,7 @@ use axum::{
     extract::{DefaultBodyLimit, State},
     http::StatusCode,
 };
+use tokio_util::sync::CancellationToken;
 
 use self::{
     guard::{Gate, Rate},
@@ -41,6 +43,7 @@ const SUBJECTS: &[Subject] = &[
     ("Addresses", addresses::routes),
     ("Deposits", deposits::routes),
     ("Deposits", transactions::routes),
+    ("Events", events::routes),
     ("Ledger", balances::routes),
     ("Ledger", operations::routes),
     ("Ledger", freezes::routes),
@@ -50,8 +53,8 @@ const SUBJECTS: &[Subject] = &[
     ("Monitoring", document::routes),
 ];
 
-/// Installs the process's metrics recorder, so call it once.
-pub fn router(service: Arc<Service>) -> Result<Router> {
+/// Installs the process's metrics recorder, so call it once. `stop` ends long polls.
+pub fn router(service: Arc<Service>, stop: CancellationToken) -> Result<Router> {
     let settings = &service.config.api;
     let (router, document) = routes::assemble(SUBJECTS, &Arc::new(Gate::new(service.store.clone(), settings)));
     let lookups = Rate::new(settings.lookups_per_second, "transaction lookups");
@@ -64,5 +67,6 @@ pub fn router(service: Arc<Service>) -> Result<Router> {
         .layer(Extension(document::Rendered::new(&document)?))
         .layer(Extension(transactions::LookupRate(Arc::new(lookups))))
         .layer(Extension(monitoring::install_recorder()?))
+        .layer(Extension(stop))
         .with_state(service))
 }

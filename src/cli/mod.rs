@@ -5,6 +5,7 @@ mod audit;
 mod chain;
 mod context;
 mod deposit;
+mod events;
 mod export;
 mod init;
 mod key;
@@ -71,6 +72,9 @@ enum Command {
     /// Create, list or revoke API keys
     #[command(subcommand)]
     Key(key::Command),
+    /// See how delivery stands, or replay events
+    #[command(subcommand)]
+    Events(events::Command),
     /// Print deposits
     Export(export::Args),
     /// Check the books against on-chain balances
@@ -113,6 +117,7 @@ impl Command {
             Self::Account(command) => restrict::account(command, context).await?,
             Self::Blocklist(command) => restrict::blocklist(command, context).await?,
             Self::Key(command) => key::run(command, context).await?,
+            Self::Events(command) => events::run(command, context).await?,
             Self::Export(args) => export::run(args, context).await?,
             Self::Audit(args) => return audit::run(args, context).await,
             Self::Rescan(args) => rescan::run(args, context).await?,

@@ -20,8 +20,9 @@ pub async fn run(context: &Context) -> Result<()> {
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}: set [api] listen"))?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    let server =
-        axum::serve(listener, api::router(service.clone())?).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let couriers = service::start_delivery(&service, &stop).await?;
+    let server = axum::serve(listener, api::router(service.clone(), stop.clone())?)
+        .with_graceful_shutdown(stop.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
 
     // A task each, so that one sick chain delays no other.
@@ -40,6 +41,7 @@ pub async fn run(context: &Context) -> Result<()> {
         }
     }
     stop.cancel();
+    _ = tokio::time::timeout(GRACE, couriers.join_all()).await;
     if let Ok(served) = tokio::time::timeout(GRACE, server).await {
         served??;
     }

@@ -5,12 +5,13 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::{Context, context::stop_signal};
-use crate::service;
+use crate::{outbox, service};
 
 pub async fn run(context: &Context) -> Result<()> {
     let stop = stop_signal()?;
     let service = context.service().await?;
     service.check_followable().await?;
+    outbox::destinations::register(&service.store, &service.config).await?;
     let mut chains = JoinSet::new();
     for station in service.stations.clone() {
         let (name, stop) = (station.chain.name.clone(), stop.clone());

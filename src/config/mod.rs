@@ -2,6 +2,7 @@
 
 mod asset;
 mod chain;
+mod destination;
 mod endpoint;
 mod text;
 
@@ -19,6 +20,7 @@ use serde::Deserialize;
 
 pub use asset::{Asset, Policy, Velocity};
 pub use chain::{Chain, Traces};
+pub use destination::{AmqpUrl, Destination, Route, SigningKey, Target};
 pub use endpoint::{Endpoint, HttpUrl};
 pub use text::{Expanded, Secret};
 
@@ -35,6 +37,8 @@ pub struct Config {
     pub blocklist: Option<PathBuf>,
     pub api: Api,
     pub chains: Vec<Chain>,
+    /// Webhooks and brokers.
+    pub destinations: Vec<Destination>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +68,10 @@ struct File {
     api: Api,
     #[serde(default)]
     chains: BTreeMap<String, chain::Section>,
+    #[serde(default)]
+    webhooks: Vec<destination::Webhook>,
+    #[serde(default)]
+    brokers: Vec<destination::Broker>,
 }
 
 impl Config {
@@ -96,7 +104,8 @@ impl Config {
         }
         let database = Database::parse(file.database.0, folder)?;
         let blocklist = file.blocklist.map(|path| folder.join(path.0));
-        Ok(Self { folder: folder.into(), database, time_zone, blocklist, api: file.api, chains })
+        let destinations = destination::check(file.webhooks, file.brokers)?;
+        Ok(Self { folder: folder.into(), database, time_zone, blocklist, api: file.api, chains, destinations })
     }
 
     pub fn chain_named(&self, name: &str) -> Result<&Chain, Refusal> {

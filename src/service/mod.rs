@@ -1,5 +1,6 @@
 //! Wires the stages to a configuration, and drives them: once for `sync`, without end for `run`.
 
+mod deliver;
 mod once;
 mod repeat;
 mod steady;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use deliver::start_delivery;
 pub use once::{catch_up, catch_up_unless_followed};
 pub use repeat::{Pace, repeat};
 pub use steady::keep_following;
