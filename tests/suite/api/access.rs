@@ -27,6 +27,7 @@ const RESTRICTED: &[(&str, &[&str])] = &[
     ("get /v1/blocklist", &["finance", "ops"]),
     ("put /v1/blocklist/{address}", &["ops"]),
     ("delete /v1/blocklist/{address}", &["ops"]),
+    ("post /v1/events/replay", &["platform", "ops"]),
     ("get /v1/acts", &["finance", "ops"]),
 ];
 
