@@ -1,11 +1,11 @@
 //! RabbitMQ: persistent messages, which count as delivered once the broker has routed and confirmed them.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use lapin::{
-    BasicProperties, Channel, Connection, ConnectionProperties, ExchangeKind,
+    BasicProperties, Channel, Connection, ConnectionProperties, ExchangeKind, PublisherConfirm,
     options::{BasicPublishOptions, ConfirmSelectOptions, ExchangeDeclareOptions, QueueDeclareOptions},
     types::FieldTable,
 };
@@ -18,7 +18,7 @@ pub(super) struct Publisher {
     url: AmqpUrl,
     route: Route,
     timeout: Duration,
-    channel: Mutex<Option<Channel>>,
+    channel: Arc<Mutex<Option<Channel>>>,
 }
 
 const PERSISTENT: u8 = 2;
@@ -59,10 +59,10 @@ impl Transport for Publisher {
     }
 
     async fn send(&self, messages: &[Message]) -> Vec<Result<(), Failure>> {
-        let reason = match timeout(self.timeout, self.publish(messages)).await {
+        let reason = match timeout(self.timeout, self.connect_and_publish(messages)).await {
             Ok(Ok(outcomes)) => return outcomes,
             Ok(Err(error)) => format!("RabbitMQ: {error}"),
-            Err(_) => "RabbitMQ did not confirm in time".into(),
+            Err(_) => "RabbitMQ did not confirm in time: see whether it has a disk or memory alarm".into(),
         };
         vec![Err(Failure::new(Blame::Destination, reason)); messages.len()]
     }
@@ -70,54 +70,63 @@ impl Transport for Publisher {
 
 impl Publisher {
     pub(super) fn new(url: AmqpUrl, route: Route, timeout: Duration) -> Self {
-        Self { url, route, timeout, channel: Mutex::default() }
+        Self { url, route, timeout, channel: Arc::default() }
     }
 
-    /// The channel is put back only if all went well, so any failure or time-out leads to a new connection.
-    async fn publish(&self, messages: &[Message]) -> lapin::Result<Vec<Result<(), Failure>>> {
-        let mut kept = self.channel.lock().await;
-        let channel = match kept.take().filter(|channel| channel.status().connected()) {
-            Some(channel) => channel,
-            None => {
-                let channel = connect(&self.url, &self.route).await?;
-                channel.confirm_select(ConfirmSelectOptions::default()).await?;
-                channel
-            }
-        };
-        let published = try_join_all(messages.iter().map(|message| self.write(&channel, message))).await?;
-
-        // lapin attaches a returned message to whichever confirm comes next, so only its id says which it was.
-        let (mut confirmed, mut returned) = (Vec::new(), HashSet::new());
-        for confirm in published {
-            let confirmation = confirm.await?;
-            confirmed.push(confirmation.is_ack());
-            let message = confirmation.take_message();
-            returned.extend(message.and_then(|m| m.properties.message_id().as_ref().map(ToString::to_string)));
-        }
-        // A queue that takes no message has been deleted, and connecting declares it again.
-        if returned.is_empty() || matches!(self.route, Route::Exchange(_)) {
+    async fn connect_and_publish(&self, messages: &[Message]) -> lapin::Result<Vec<Result<(), Failure>>> {
+        let mut kept = self.channel.clone().lock_owned().await;
+        if !kept.as_ref().is_some_and(|channel| channel.status().connected()) {
+            let channel = connect(&self.url, &self.route).await?;
+            channel.confirm_select(ConfirmSelectOptions::default()).await?;
             *kept = Some(channel);
         }
-        let outcome = |(message, confirmed): (&Message, bool)| match (returned.contains(&message.event.id), confirmed) {
-            (false, true) => Ok(()),
-            (false, false) => Err(Failure::new(Blame::Message, "RabbitMQ refused it, as when a queue is full")),
-            (true, _) => Err(Failure::new(Blame::Message, format!("RabbitMQ has no queue for {}", message.event.kind))),
-        };
-        Ok(messages.iter().zip(confirmed).map(outcome).collect())
+        // A broker that is short of disk or memory stops reading, and such a connection cannot even be closed.
+        // The batch therefore outlives a time-out and keeps the lock, or each attempt would leave a connection behind.
+        let (route, messages) = (self.route.clone(), messages.to_vec());
+        tokio::spawn(async move { publish(&mut kept, &route, &messages).await }).await.expect("it does not panic")
     }
+}
 
-    async fn write(&self, channel: &Channel, message: &Message) -> lapin::Result<lapin::PublisherConfirm> {
-        let event = &message.event;
-        let (exchange, routing_key) = match &self.route {
-            Route::Queue(queue) => ("", queue.as_str()),
-            Route::Exchange(exchange) => (exchange.as_str(), event.kind.as_str()),
-        };
-        let properties = BasicProperties::default()
-            .with_delivery_mode(PERSISTENT)
-            .with_content_type("application/json".into())
-            .with_message_id(event.id.as_str().into())
-            .with_type(event.kind.as_str().into());
-        let options = BasicPublishOptions { mandatory: true, immediate: false };
-        channel.basic_publish(exchange.into(), routing_key.into(), options, &message.body(), properties).await
+/// The channel is put back only if it is fit for another batch.
+async fn publish(
+    kept: &mut Option<Channel>,
+    route: &Route,
+    messages: &[Message],
+) -> lapin::Result<Vec<Result<(), Failure>>> {
+    let channel = kept.take().expect("the caller has connected");
+    let published = try_join_all(messages.iter().map(|message| write(&channel, route, message))).await?;
+
+    // lapin attaches a returned message to whichever confirm comes next, so only its id says which it was.
+    let (mut confirmed, mut returned) = (Vec::new(), HashSet::new());
+    for confirm in published {
+        let confirmation = confirm.await?;
+        confirmed.push(confirmation.is_ack());
+        let message = confirmation.take_message();
+        returned.extend(message.and_then(|m| m.properties.message_id().as_ref().map(ToString::to_string)));
     }
+    // A queue that takes no message has been deleted, and connecting declares it again.
+    if returned.is_empty() || matches!(route, Route::Exchange(_)) {
+        *kept = Some(channel);
+    }
+    let outcome = |(message, confirmed): (&Message, bool)| match (returned.contains(&message.event.id), confirmed) {
+        (false, true) => Ok(()),
+        (false, false) => Err(Failure::new(Blame::Message, "RabbitMQ refused it, as when a queue is full")),
+        (true, _) => Err(Failure::new(Blame::Message, format!("RabbitMQ has no queue for {}", message.event.kind))),
+    };
+    Ok(messages.iter().zip(confirmed).map(outcome).collect())
+}
+
+async fn write(channel: &Channel, route: &Route, message: &Message) -> lapin::Result<PublisherConfirm> {
+    let event = &message.event;
+    let (exchange, routing_key) = match route {
+        Route::Queue(queue) => ("", queue.as_str()),
+        Route::Exchange(exchange) => (exchange.as_str(), event.kind.as_str()),
+    };
+    let properties = BasicProperties::default()
+        .with_delivery_mode(PERSISTENT)
+        .with_content_type("application/json".into())
+        .with_message_id(event.id.as_str().into())
+        .with_type(event.kind.as_str().into());
+    let options = BasicPublishOptions { mandatory: true, immediate: false };
+    channel.basic_publish(exchange.into(), routing_key.into(), options, &message.body(), properties).await
 }
