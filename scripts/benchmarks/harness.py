@@ -170,6 +170,10 @@ def node_modules_with(package: str, version: str) -> Path:
     return Path(_shell("npm_folder", package, version))
 
 
+def free_port() -> int:
+    return int(_shell("free_port"))
+
+
 def say(text: str) -> None:
     print(f"==> {text}", file=sys.stderr, flush=True)
 
