@@ -5,6 +5,7 @@ mod audit;
 mod chain;
 mod context;
 mod deposit;
+mod doctor;
 mod events;
 mod export;
 mod init;
@@ -57,6 +58,8 @@ enum Command {
     Sync,
     /// Show each chain's head, cursor, lag, endpoints and alerts
     Status,
+    /// Try out each endpoint: its chain, head, methods, limits and latency
+    Doctor(doctor::Args),
     /// Issue or import deposit addresses
     #[command(subcommand)]
     Address(address::Command),
@@ -111,6 +114,7 @@ impl Command {
             Self::Init(args) => init::run(args, context).await?,
             Self::Run => run::run(context).await?,
             Self::Sync => sync::run(context).await?,
+            Self::Doctor(args) => return doctor::run(args, context).await,
             Self::Status => status::run(context).await?,
             Self::Address(command) => address::run(command, context).await?,
             Self::Deposit(command) => deposit::run(command, context).await?,

@@ -9,8 +9,9 @@ use super::{
     EvmSource,
     blocks::Depth,
     decode::{Decoder, Receipt, Transaction},
-    fetch::{expect, reads_logs},
+    fetch::reads_logs,
     node::{Node, parse, receipt_call},
+    vouch::{Blocks, changed, expect},
 };
 use crate::{
     model::{AssetId, Block, BlockRef, Hash, Scope, Span, Transfer, TransferKind},
@@ -45,39 +46,6 @@ pub async fn confirm(
     }
 }
 
-/// Looks on every endpoint before it says that a transaction is unknown.
-pub async fn transaction(source: &EvmSource, hash: Hash) -> Result<Option<Mined>, SourceError> {
-    let decoder = &Decoder::of_any_asset(source.chain.id, source.ready().await?);
-    let locate = |node: Arc<Node>| async move {
-        let replies = node.endpoint.ask(&[receipt_call(&hash)], Lane::Data).await?;
-        let unknown = || Fault::new(FaultKind::Behind, "does not know it");
-        let mined = match replies.parse::<Receipt>() {
-            Err(fault) if fault.kind == FaultKind::Missing => return Err(unknown()),
-            receipts => decoder.receipt(&receipts?[0])?,
-        };
-        match source.pool.agreed(mined.block.number).await {
-            Ok(agreed) if agreed.at == mined.block => Ok(mined),
-            Ok(_) => Err(unknown()),
-            Err(error) => Err(Fault::new(FaultKind::Throttled, error.to_string())),
-        }
-    };
-    let mined = match source.pool.serve(0, locate).await {
-        Ok((_, mined)) => mined,
-        Err(failures) if failures.any(FaultKind::Behind) && !failures.any(FaultKind::Throttled) => return Ok(None),
-        Err(failures) => return Err(failures.unavailable(format!("transaction {hash}"))),
-    };
-    let read = |depth| source.whole_blocks(mined.block.number..=mined.block.number, depth, decoder);
-    let (span, _) = match read(Depth::Traces).await {
-        Ok(traced) => traced,
-        Err(_) => read(Depth::Receipts).await?,
-    };
-    if span.last.at != mined.block {
-        return Err(SourceError::Unavailable(format!("block {} changed while it was read", mined.block.number)));
-    }
-    let transfers = span.blocks[0].transfers.iter().filter(|transfer| transfer.tx_hash == Some(hash));
-    Ok(Some(Mined { transfers: transfers.copied().collect(), ..mined }))
-}
-
 struct Job<'a> {
     source: &'a EvmSource,
     scope: &'a Scope,
@@ -99,14 +67,14 @@ impl Job<'_> {
                 continue;
             }
             let (at, said) = (block.at, part(&block));
-            let witness = |node: Arc<Node>| async move {
-                Ok(part(&self.source.witness(&node, at.number, at, depth, &self.decoder).await?[0].1))
-            };
-            let what = format!("the transfers in block {}", at.number);
-            let upheld = self.source.vouch(&what, at, (served_by, said.clone()), witness).await?;
+            let (claim, part) = ((served_by, said.clone()), |blocks: Blocks| part(&blocks[0].1));
+            let upheld = self.source.reread(at.number, at, claim, depth, &self.decoder, part).await?;
             if upheld != said {
                 // The endpoint is benched by now. Patching its block would lose the order of execution.
-                return Err(SourceError::Unavailable(format!("{what} were served wrongly, and are read again")));
+                return Err(SourceError::Unavailable(format!(
+                    "block {} was served wrongly, and is read again",
+                    at.number
+                )));
             }
         }
         Ok(block)
@@ -137,7 +105,7 @@ impl Job<'_> {
     async fn by_root(&self, at: BlockRef) -> Result<Block, SourceError> {
         let (span, _) = self.source.whole_blocks(at.number..=at.number, Depth::Receipts, &self.decoder).await?;
         if span.last.at != at {
-            return Err(SourceError::Unavailable(format!("block {} changed while it was read", at.number)));
+            return Err(changed(at));
         }
         self.by_witness((span.served_by, self.ours(&span.blocks[0]))).await
     }

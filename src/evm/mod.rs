@@ -1,10 +1,11 @@
 //! EVM chains as a source.
 //!
 //! ```text
-//! prepare   is the configuration true, and what can be proven here?
-//! fetch     everyone's transfers in a range       blocks, logs: what one node says
-//! confirm   ours among them, established          node: how to ask it
-//! balances  what addresses hold                   decode: what its answers mean
+//! prepare, fetch, confirm, balances, transaction    the questions that a source answers
+//! vouch                                             which endpoints to believe
+//! blocks, logs                                      what one node says
+//! node                                              how to ask it
+//! decode                                            what its answers mean
 //! ```
 
 mod balances;
@@ -16,6 +17,8 @@ mod inspect;
 mod logs;
 mod node;
 mod prepare;
+mod transaction;
+mod vouch;
 
 use std::{
     ops::RangeInclusive,
@@ -116,7 +119,7 @@ impl Source for EvmSource {
     }
 
     async fn transaction(&self, hash: Hash) -> Result<Option<Mined>, SourceError> {
-        confirm::transaction(self, hash).await
+        transaction::find(self, hash).await
     }
 
     fn health(&self) -> Vec<EndpointHealth> {

@@ -57,7 +57,7 @@ impl<M: Member> Pool<M> {
     pub async fn agreed(&self, number: u64) -> Result<Header, SourceError> {
         let (votes, failures) = self.vote(number, &[]).await;
         for (at, _) in &votes {
-            self.members[*at].endpoint().standing().evasive_since = None;
+            self.members[*at].endpoint().standing().voting.end();
         }
         self.decide(number, &votes, &failures).map(|(header, _)| header)
     }
@@ -185,12 +185,8 @@ impl<M: Member> Pool<M> {
         let ask = |member: Arc<M>| async move {
             let endpoint = member.endpoint();
             endpoint.insist(|| member.header(number)).await.inspect_err(|fault| {
-                let gone = match fault.kind {
-                    FaultKind::Throttled | FaultKind::Behind => false,
-                    FaultKind::Unreachable => true,
-                    _ => endpoint.standing().evasive_since.get_or_insert_with(Instant::now).elapsed() > stale_after,
-                };
-                if gone {
+                let evasive = endpoint.standing().voting.outlasts(fault, stale_after);
+                if evasive || fault.kind == FaultKind::Unreachable {
                     endpoint.take_seat(Seat::Down, Some(endpoint.describe(fault)));
                 }
             })

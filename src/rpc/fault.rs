@@ -123,13 +123,17 @@ impl Fault {
 pub struct Failures(pub(super) Vec<(FaultKind, String)>);
 
 impl Failures {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn any(&self, kind: FaultKind) -> bool {
         self.0.iter().any(|(failed, _)| *failed == kind)
     }
 
     /// False if nobody failed.
     pub fn all(&self, kinds: &[FaultKind]) -> bool {
-        !self.0.is_empty() && self.0.iter().all(|(failed, _)| kinds.contains(failed))
+        !self.is_empty() && self.0.iter().all(|(failed, _)| kinds.contains(failed))
     }
 
     pub fn unavailable(&self, what: impl fmt::Display) -> SourceError {

@@ -133,9 +133,18 @@ impl<M: Member> Pool<M> {
             let endpoint = witness.endpoint();
             asked.push(endpoint.position);
             match endpoint.insist(|| ask(witness.clone())).await {
-                Ok(answer) => votes.push((endpoint.position, answer)),
+                Ok(answer) => {
+                    endpoint.standing().witnessing.end();
+                    votes.push((endpoint.position, answer));
+                }
                 Err(fault) if fault.is_inability() => electorate -= 1,
-                Err(fault) => failures.add(endpoint, &fault),
+                Err(fault) => {
+                    failures.add(endpoint, &fault);
+                    if self.quorum.is_none() && endpoint.standing().witnessing.outlasts(&fault, self.stale_after) {
+                        endpoint.take_seat(Seat::Down, Some(endpoint.describe(&fault)));
+                        electorate -= 1;
+                    }
+                }
             }
         }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::{Fault, FaultKind};
 use crate::source::EndpointState;
 
 /// Each fault in a row doubles the time on the bench, this many times at most.
@@ -29,14 +30,33 @@ pub struct Standing {
     pub lagging: bool,
     /// Whether a vote was closed without it, and it has not answered since.
     pub overdue: bool,
-    /// Since when it has failed to show blocks that it claims to have.
-    pub evasive_since: Option<Instant>,
+    /// Since when it has failed to show headers that it claims to have.
+    pub voting: Evasion,
+    /// Since when it has failed to give a second opinion on data.
+    pub witnessing: Evasion,
     pub probing: bool,
     pub probed_at: Option<Instant>,
     pub latency: Option<Duration>,
     pub last_error: Option<String>,
     benched_until: Option<Instant>,
     strikes: u32,
+}
+
+/// A run of failures. The quorum waits for an endpoint that answers badly, but not for ever.
+#[derive(Debug, Default)]
+pub struct Evasion(Option<Instant>);
+
+impl Evasion {
+    /// Notes a failure, and returns whether they have gone on for longer than `limit`. Being behind or
+    /// throttled is never held against it.
+    pub fn outlasts(&mut self, fault: &Fault, limit: Duration) -> bool {
+        !matches!(fault.kind, FaultKind::Throttled | FaultKind::Behind)
+            && self.0.get_or_insert_with(Instant::now).elapsed() > limit
+    }
+
+    pub fn end(&mut self) {
+        self.0 = None;
+    }
 }
 
 impl Standing {

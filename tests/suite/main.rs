@@ -9,6 +9,7 @@ pub mod chain;
 mod api;
 mod contracts;
 mod e2e;
+mod endpoints;
 mod events;
 mod harness;
 mod store;
