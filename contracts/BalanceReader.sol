@@ -8,7 +8,8 @@ pragma solidity 0.8.30;
 ///         The zero address stands for the native coin. Send no value and no gas price.
 /// Output: 33 bytes for each holder, in order: a status, then the balance as a big-endian word.
 ///         Status 1: the balance was read.
-///         Status 0: `balanceOf` failed or gave less than a word, or the token has no code. The word means nothing.
+///         Status 0: `balanceOf` failed or gave less than a word. The word means nothing.
+///         A token without code has not been deployed yet at that block, so everyone holds zero of it.
 ///
 /// Limits: 744 holders, because code is at most 24,576 bytes (EIP-170); more than that reverts. The input then stays
 ///         well under the 49,152 bytes of EIP-3860. The status comes first so that the output never starts with the
@@ -36,6 +37,7 @@ contract BalanceReader {
 
     /// Copies one word and no more, since some proxies pad their answers.
     function ask(address token, address holder) private view returns (bool read, uint256 amount) {
+        if (token.code.length == 0) return (true, 0);
         assembly {
             mstore(0, 0x70a08231) // balanceOf(address)
             mstore(32, holder)

@@ -53,3 +53,41 @@ contract FalseToken is Balances {
         return false;
     }
 }
+
+/// Moves the tokens and returns false all the same, as Tether Gold does.
+contract ModestToken is Balances {
+    constructor(uint8 decimals_) Balances(decimals_) {}
+
+    function transfer(address to, uint256 amount) external returns (bool) {
+        move(to, amount);
+        return false;
+    }
+}
+
+/// Keeps a hundredth of each transfer.
+contract FeeToken is Balances {
+    constructor(uint8 decimals_) Balances(decimals_) {}
+
+    function transfer(address to, uint256 amount) external returns (bool) {
+        move(address(this), amount / 100);
+        move(to, amount - amount / 100);
+        return true;
+    }
+}
+
+/// Lets anyone freeze a holder, as an issuer can.
+contract FreezingToken is Balances {
+    mapping(address => bool) private frozen;
+
+    constructor(uint8 decimals_) Balances(decimals_) {}
+
+    function freeze(address holder) external {
+        frozen[holder] = true;
+    }
+
+    function transfer(address to, uint256 amount) external returns (bool) {
+        require(!frozen[msg.sender], "frozen");
+        move(to, amount);
+        return true;
+    }
+}

@@ -4,7 +4,16 @@ const fs = require("node:fs");
 const path = require("node:path");
 const solc = require("solc");
 
-const DEPLOYED = ["BalanceReader", "BatchPayer", "FalseToken", "PlainToken", "SilentToken"];
+const DEPLOYED = [
+  "BalanceReader",
+  "BatchPayer",
+  "FalseToken",
+  "FeeToken",
+  "FreezingToken",
+  "ModestToken",
+  "PlainToken",
+  "SilentToken",
+];
 
 const files = fs.readdirSync(__dirname).filter((name) => name.endsWith(".sol"));
 const input = {

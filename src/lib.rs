@@ -36,6 +36,8 @@ pub mod lookup;
 pub mod outbox;
 pub mod restrict;
 pub mod status;
+pub mod sweep;
+pub mod treasury;
 pub mod wallet;
 pub mod window;
 

@@ -32,6 +32,9 @@ pub struct Profile {
     /// The block before which Polygon's state syncs lie outside the roots.
     #[serde(default)]
     pub state_sync_unrooted_before: u64,
+    /// What its providers ask of a transaction before they pass it on.
+    #[serde(default)]
+    pub min_priority_fee_gwei: u32,
     explorer: Option<String>,
 }
 

@@ -1,30 +1,28 @@
 //! `init`: creates what is missing, and overwrites nothing.
 
 use std::{
-    env,
     fs::{self, OpenOptions},
-    io::{self, IsTerminal, Write},
+    io::Write,
     os::unix::fs::OpenOptionsExt,
     path::Path,
 };
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
-use zeroize::Zeroizing;
 
-use super::Context;
+use super::{
+    Context,
+    passphrase::{self, Occasion, SEED_FILE},
+};
 use crate::{
     catalog,
     config::{Config, Expanded, HttpUrl},
     evm,
-    model::{ChainId, Xpub},
+    model::{ChainId, DEPOSIT_ACCOUNT, Xpub},
     profile::Profile,
     store::{self, Store},
     wallet::{seal::check_passphrase, seed::Seed},
 };
-
-const SEED_FILE: &str = "chaintally.seed";
-const PASSPHRASE_VARIABLE: &str = "CHAINTALLY_PASSPHRASE";
 
 /// Values are parsed here and not by clap, whose messages would repeat a secret given by mistake.
 #[derive(clap::Args)]
@@ -76,9 +74,9 @@ async fn found(args: Args, context: &Context) -> Result<()> {
         Some(xpub) => (xpub, None),
         None => {
             ensure!(!seed_path.exists(), "{} holds a wallet already: give its xpub with --xpub", seed_path.display());
-            let (seed, passphrase) = (Seed::generate(), passphrase()?);
+            let (seed, passphrase) = (Seed::generate(), passphrase::obtain(None, None, Occasion::Seal)?);
             check_passphrase(&passphrase)?;
-            (seed.xpub()?, Some((seed, passphrase)))
+            (seed.xpub(DEPOSIT_ACCOUNT)?, Some((seed, passphrase)))
         }
     };
     let text = configuration(&args, chain_id, head, &xpub);
@@ -120,19 +118,6 @@ async fn identify(urls: &[String]) -> Result<(ChainId, u64)> {
         *lowest = head.min(*lowest);
     }
     found.context("give --rpc URL")
-}
-
-fn passphrase() -> Result<Zeroizing<String>> {
-    if let Ok(passphrase) = env::var(PASSPHRASE_VARIABLE) {
-        return Ok(passphrase.into());
-    }
-    if !io::stdin().is_terminal() {
-        bail!("a new wallet needs a passphrase to seal it: set {PASSPHRASE_VARIABLE}, or give --xpub");
-    }
-    let ask = |prompt| rpassword::prompt_password(prompt).map(Zeroizing::new);
-    let passphrase = ask("Passphrase to seal the new wallet: ")?;
-    ensure!(passphrase == ask("Once more: ")?, "the passphrases differ: run it again");
-    Ok(passphrase)
 }
 
 fn configuration(args: &Args, chain_id: ChainId, head: u64, xpub: &Xpub) -> String {

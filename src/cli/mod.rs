@@ -12,11 +12,13 @@ mod init;
 mod key;
 mod logs;
 mod output;
+mod passphrase;
 mod rescan;
 mod restored;
 mod restrict;
 mod run;
 mod status;
+mod sweep;
 mod sync;
 
 use std::{io, path::PathBuf, process::ExitCode};
@@ -87,6 +89,9 @@ enum Command {
     /// Resume a halted chain, or narrow what it covers
     #[command(subcommand)]
     Chain(chain::Command),
+    /// Move credited funds to the treasury
+    #[command(subcommand)]
+    Sweep(sweep::Command),
     /// Begin a new epoch after restoring a backup, before anything else runs
     Restored(restored::Args),
 }
@@ -126,6 +131,7 @@ impl Command {
             Self::Audit(args) => return audit::run(args, context).await,
             Self::Rescan(args) => rescan::run(args, context).await?,
             Self::Chain(command) => chain::run(command, context).await?,
+            Self::Sweep(command) => sweep::run(command, context).await?,
             Self::Restored(args) => restored::run(args, context).await?,
         }
         Ok(ExitCode::SUCCESS)

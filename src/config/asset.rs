@@ -15,6 +15,10 @@ pub struct Asset {
     pub id: AssetId,
     pub decimals: u8,
     pub policy: Policy,
+    /// An address that holds this much is swept at once, and not on the schedule.
+    pub sweep_above: Option<Amount>,
+    /// In the native coin. What costs more to move waits.
+    pub sweep_max_fee: Option<Amount>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,6 +57,8 @@ pub(super) struct Section {
     max_to_address: Option<Velocity>,
     max_from_address: Option<Velocity>,
     dust: Option<Expanded<String>>,
+    sweep_above: Option<Expanded<String>>,
+    sweep_max_fee: Option<Expanded<String>>,
 }
 
 #[derive(Deserialize)]
@@ -82,6 +88,9 @@ impl Section {
             dust: optional("dust", self.dust)?.unwrap_or(thousandth),
         };
         let id = self.contract.map_or(AssetId::Native, |contract| AssetId::Token(contract.0.0));
-        Ok(Asset { symbol: symbol.into(), id, decimals, policy })
+        let sweep_above = optional("sweep_above", self.sweep_above)?;
+        let sweep_max_fee =
+            self.sweep_max_fee.map(|fee| Amount::from_decimal(&fee, 18)).transpose().context("sweep_max_fee")?;
+        Ok(Asset { symbol: symbol.into(), id, decimals, policy, sweep_above, sweep_max_fee })
     }
 }

@@ -12,10 +12,11 @@ use serde::Deserialize;
 use super::{
     asset::{self, Asset},
     endpoint::{self, Endpoint},
+    sweep::{self, Sweeping},
     text::Expanded,
 };
 use crate::{
-    model::{Address, AssetId, ChainId, Finality, Refusal, SourceMode, TypedAddress, Xpub},
+    model::{Address, AssetId, ChainId, DEPOSIT_ACCOUNT, Finality, Refusal, SourceMode, TypedAddress, Xpub},
     profile::Profile,
 };
 
@@ -33,6 +34,8 @@ pub struct Chain {
     pub traces: Traces,
     pub source: SourceMode,
     pub xpub: Option<Xpub>,
+    /// Where in the seed the xpub is.
+    pub derivation_path: String,
     /// Whose native payments are gas top-ups.
     pub house_senders: Vec<Address>,
     pub poll_interval: Duration,
@@ -40,6 +43,7 @@ pub struct Chain {
     pub stale_after: Duration,
     /// Absent when `run` does not audit.
     pub audit_interval: Option<Duration>,
+    pub sweep: Sweeping,
     pub assets: Vec<Asset>,
 }
 
@@ -64,6 +68,9 @@ pub(super) struct Section {
     #[serde(default)]
     source: SourceMode,
     xpub: Option<Expanded<Xpub>>,
+    derivation_path: Option<String>,
+    #[serde(default)]
+    sweep: sweep::Section,
     #[serde(default)]
     house_senders: Vec<Expanded<TypedAddress>>,
     poll_interval_ms: Option<NonZeroU32>,
@@ -131,6 +138,8 @@ impl Section {
             traces: self.traces,
             source: self.source,
             xpub: self.xpub.map(|xpub| xpub.0),
+            derivation_path: self.derivation_path.unwrap_or(DEPOSIT_ACCOUNT.into()),
+            sweep: self.sweep.check(profile.map_or(0, |profile| profile.min_priority_fee_gwei)).context("sweep")?,
             house_senders: self.house_senders.into_iter().map(|sender| sender.0.0).collect(),
             poll_interval: Duration::from_millis(poll_interval_ms),
             stale_after: Duration::from_secs(stale_after_seconds),

@@ -4,6 +4,7 @@ mod asset;
 mod chain;
 mod destination;
 mod endpoint;
+mod sweep;
 mod text;
 
 use std::{
@@ -22,7 +23,8 @@ pub use asset::{Asset, Policy, Velocity};
 pub use chain::{Chain, Traces};
 pub use destination::{AmqpUrl, Destination, Route, SigningKey, Target};
 pub use endpoint::{Endpoint, HttpUrl};
-pub use text::{Expanded, Secret};
+pub use sweep::Sweeping;
+pub use text::{Expanded, PASSPHRASE_VARIABLE, Secret};
 
 use crate::model::{ChainId, Refusal};
 

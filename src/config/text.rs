@@ -8,6 +8,9 @@ use serde::{
     de::{self, DeserializeOwned},
 };
 
+/// Holds the passphrase of the sealed seed, so no configuration may read it, as into a URL of its choosing.
+pub const PASSPHRASE_VARIABLE: &str = "CHAINTALLY_PASSPHRASE";
+
 /// A value written as a string, in which `${VAR}` reads the environment.
 ///
 /// Expansion follows TOML parsing, so no variable's value can change the file's structure.
@@ -33,6 +36,9 @@ pub(super) fn expand<T: FromStr<Err: fmt::Display>, E: de::Error>(mut rest: &str
     let mut expanded = String::new();
     while let Some((before, reference)) = rest.split_once("${") {
         let (name, after) = reference.split_once('}').ok_or_else(|| E::custom("a `${` has no closing `}`"))?;
+        if name.starts_with(PASSPHRASE_VARIABLE) {
+            return Err(E::custom(format!("{name} opens the seed, and cannot be used here")));
+        }
         let value = env::var(name).map_err(|_| E::custom(format!("set the environment variable {name}")))?;
         expanded.extend([before, &value]);
         rest = after;

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 
 use super::Journal;
 use crate::{
-    config::Chain,
     model::{
         Address, Amount, AssetId, Block, ChainId, Checkpoint, Deposit, DepositId, DepositState, Direction, Movement,
         TransferKind,
@@ -22,7 +21,12 @@ pub struct Sighting {
 }
 
 /// What these confirmed blocks did to the owners' addresses, in order.
-pub fn sight(chain: &Chain, blocks: &[Block], owners: &HashMap<Address, WatchedAddress>) -> Result<Vec<Sighting>> {
+pub fn sight(
+    chain: ChainId,
+    house_senders: &[Address],
+    blocks: &[Block],
+    owners: &HashMap<Address, WatchedAddress>,
+) -> Result<Vec<Sighting>> {
     let mut sightings = Vec::new();
     for block in blocks {
         let mined = Checkpoint { at: block.at, time: block.time.context("a confirmed block has no time")? };
@@ -43,11 +47,10 @@ pub fn sight(chain: &Chain, blocks: &[Block], owners: &HashMap<Address, WatchedA
                 let (block_number, kind, amount) = (block.at.number, transfer.kind, transfer.amount);
                 let movement =
                     Movement { block_number, tx_hash, address, asset, direction, ordinal, kind, counterparty, amount };
-                let is_top_up =
-                    asset == AssetId::Native && transfer.from.is_some_and(|a| chain.house_senders.contains(&a));
+                let is_top_up = asset == AssetId::Native && transfer.from.is_some_and(|a| house_senders.contains(&a));
                 let deposit = (direction == Direction::In && !is_top_up).then(|| {
-                    let id = DepositId::new(chain.id, tx_hash, asset, address, ordinal);
-                    new_deposit(id, chain.id, mined, &movement, &owner.user_id)
+                    let id = DepositId::new(chain, tx_hash, asset, address, ordinal);
+                    new_deposit(id, chain, mined, &movement, &owner.user_id)
                 });
                 sightings.push(Sighting { movement, deposit });
             }

@@ -112,7 +112,14 @@ pub(super) mod tests {
     #[test]
     fn each_rule_has_its_outcome() {
         use DepositState::*;
-        let asset = Asset { symbol: "X".into(), id: AssetId::Native, decimals: 0, policy: policy() };
+        let asset = Asset {
+            symbol: "X".into(),
+            id: AssetId::Native,
+            decimals: 0,
+            policy: policy(),
+            sweep_above: None,
+            sweep_max_fee: None,
+        };
         let plain = Facts::default;
         let flooded = || Facts { from_blocked_sender: true, held_dust: MAX_HELD_DUST, ..plain() };
         let with_verdict = |verdict, amount| Deposit { verdict: Some(verdict), ..deposit(amount) };

@@ -16,7 +16,9 @@ mod fetch;
 mod inspect;
 mod logs;
 mod node;
+mod payment;
 mod prepare;
+mod send;
 mod transaction;
 mod vouch;
 
@@ -31,6 +33,8 @@ use decode::{Checks, Decoder};
 use futures_util::stream::BoxStream;
 pub use inspect::{Report, identify};
 use node::Node;
+pub use payment::Transaction;
+pub use send::Market;
 
 use crate::{
     config,

@@ -92,7 +92,7 @@ impl Follower {
 
         let mut alerts = source.alerts();
         alerts.extend(self.own_alerts(&state, oldest_pending));
-        outbox::alerts::update(&mut tx, chain, |kind| kind != AlertKind::AuditDrift, &alerts).await?;
+        outbox::alerts::update(&mut tx, chain, AlertKind::is_followers, &alerts).await?;
         tx.commit().await
     }
 

@@ -96,7 +96,8 @@ impl Follower {
             let parties = transfers.flat_map(|transfer| transfer.to.into_iter().chain(transfer.from));
             let parties: Vec<_> = parties.filter(|address| self.watchlist.may_contain(address)).collect();
             let owners = store::addresses::watched(&mut tx, &state, &parties).await?;
-            let sightings = deposit::sight(chain, &blocks, &owners)?;
+            let house_senders = [&chain.house_senders[..], &store::sweeps::gas_wallets(&mut tx).await?].concat();
+            let sightings = deposit::sight(chain.id, &house_senders, &blocks, &owners)?;
             store::blocks::add(&mut tx, chain.id, &checkpoints(batch, &blocks)).await?;
             return Ok(Scanned { tx, state, owners, sightings });
         }

@@ -14,6 +14,7 @@ use crate::{
     model::{Alert, AlertKind, Checkpoint},
     outbox,
     store::{self, chains::ChainState},
+    treasury,
 };
 
 struct Fork {
@@ -59,6 +60,7 @@ impl Follower {
         store::blocks::remove_from(&mut tx, chain.id, first_unwound).await?;
         store::movements::remove_from(&mut tx, chain.id, first_unwound).await?;
         store::coverage::cut_after(&mut tx, chain.id, kept).await?;
+        treasury::reopen_from(&mut tx, chain.id, first_unwound).await?;
         let mut journal = Journal::open(&mut tx).await?;
         journal.unwind_from(&mut tx, chain.id, first_unwound).await?;
         journal.write(&mut tx).await?;

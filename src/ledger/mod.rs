@@ -37,7 +37,7 @@ pub async fn post(tx: &mut Tx, entries: &[Entry], now: Timestamp) -> Result<()> 
     }
     store::ledger::append(tx, &posted, now).await?;
 
-    let mut after: Vec<_> = after.into_iter().collect();
+    let mut after: Vec<_> = after.into_iter().filter(|(stake, _)| !stake.user_id.is_empty()).collect();
     after.sort_unstable_by_key(|(stake, _)| *stake);
     store::ledger::save_funds(tx, &after).await
 }

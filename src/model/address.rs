@@ -17,6 +17,9 @@ use sha2::Sha512;
 
 use super::Address;
 
+/// The account whose children are the deposit addresses, unless a chain says otherwise.
+pub const DEPOSIT_ACCOUNT: &str = "m/44'/60'/0'";
+
 /// An address from a person or their file. Mixed case is a checksum, and must hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TypedAddress(pub Address);
@@ -87,7 +90,7 @@ impl Xpub {
     }
 }
 
-fn address_of(key: &AffinePoint) -> Address {
+pub fn address_of(key: &AffinePoint) -> Address {
     Address::from_raw_public_key(&key.to_sec1_point(false).as_bytes()[1..])
 }
 

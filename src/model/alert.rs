@@ -32,6 +32,17 @@ pub enum AlertKind {
     PendingTooLong,
     /// An audit found the books and the chain apart.
     AuditDrift,
+    GasWalletLow,
+    /// Sweeps have failed, or are not getting mined.
+    SweepStuck,
+}
+
+impl AlertKind {
+    /// Whether the chain's follower raises and clears it.
+    pub fn is_followers(self) -> bool {
+        use AlertKind::*;
+        matches!(self, EndpointDown | Disagreement | Unverified | NoTraces | Paused | Halted | PendingTooLong)
+    }
 }
 
 impl Alert {

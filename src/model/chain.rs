@@ -79,6 +79,16 @@ pub struct Scope {
     pub source: SourceMode,
 }
 
+impl AssetId {
+    /// For hashes and signatures, where the zero address stands for the native coin.
+    pub fn contract_or_zero(self) -> Address {
+        match self {
+            Self::Native => Address::ZERO,
+            Self::Token(contract) => contract,
+        }
+    }
+}
+
 impl Finality {
     /// The confirmations that every deposit needs.
     pub fn depth(self) -> u64 {

@@ -96,14 +96,10 @@ impl DepositState {
 impl DepositId {
     /// `ordinal` counts the transaction's earlier transfers of this asset to this recipient.
     pub fn new(chain: ChainId, tx_hash: Option<Hash>, asset: AssetId, recipient: Address, ordinal: u64) -> Self {
-        let contract = match asset {
-            AssetId::Native => Address::ZERO,
-            AssetId::Token(contract) => contract,
-        };
         let mut hasher = Keccak256::new();
         hasher.update(chain.0.to_be_bytes());
         hasher.update(tx_hash.unwrap_or_default());
-        hasher.update(contract);
+        hasher.update(asset.contract_or_zero());
         hasher.update(recipient);
         hasher.update(ordinal.to_be_bytes());
         Self(FixedBytes::from_slice(&hasher.finalize()[..16]))

@@ -28,6 +28,14 @@ pub enum Account {
     Platform,
     /// The other side of corrections.
     Adjustments,
+    /// What sweeps have delivered.
+    Treasury,
+    /// What sweeps and their top-ups have paid the chain.
+    Gas,
+    /// Where top-ups and their gas come from.
+    GasWallet,
+    /// What tokens have kept of a sweep.
+    TokenFees,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema, strum::Display, strum::EnumString)]
@@ -41,6 +49,7 @@ pub enum EntryKind {
     Freeze,
     Capture,
     Release,
+    Sweep,
 }
 
 /// Moves `amount` out of the `debit` account and into the `credit` account.
@@ -60,6 +69,13 @@ pub struct Funds {
     /// Negative when a reorg took back what was already spent.
     pub available: Balance,
     pub frozen: Balance,
+}
+
+impl Stake {
+    /// For entries between the house's own accounts. No user has an empty id.
+    pub fn of_house(chain: ChainId, asset: AssetId) -> Self {
+        Self { user_id: String::new(), chain, asset }
+    }
 }
 
 impl Funds {

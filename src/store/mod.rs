@@ -32,6 +32,7 @@ pub mod rescans;
 pub mod restrictions;
 pub mod risk;
 pub mod search;
+pub mod sweeps;
 
 use anyhow::{Context, Result};
 use sqlx::{PgPool, SqlitePool};

@@ -17,7 +17,7 @@ use alloy::primitives::{Bytes, FixedBytes};
 use anyhow::{Context, Result, anyhow, ensure};
 use argon2::{Algorithm, Argon2, Params, Version};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, PersistError};
 use zeroize::Zeroizing;
 
 const VERSION: u32 = 1;
@@ -85,12 +85,21 @@ impl Envelope {
 
     /// The file appears whole or not at all, readable by its owner alone, and replaces nothing.
     pub fn write_new(&self, path: &Path) -> Result<()> {
+        self.write(path, |file, path| file.persist_noclobber(path))
+    }
+
+    /// After a crash the file is the old one or the new one.
+    pub fn replace(&self, path: &Path) -> Result<()> {
+        self.write(&path.canonicalize()?, |file, path| file.persist(path))
+    }
+
+    fn write(&self, path: &Path, persist: fn(NamedTempFile, &Path) -> Result<File, PersistError>) -> Result<()> {
         let path = std::path::absolute(path)?;
         let folder = path.parent().context("it is not a file name")?;
         let mut file = NamedTempFile::new_in(folder)?;
         writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
         file.as_file().sync_all()?;
-        file.persist_noclobber(&path).map_err(|refusal| refusal.error)?;
+        persist(file, &path).map_err(|refusal| refusal.error)?;
         #[cfg(unix)]
         File::open(folder)?.sync_all()?;
         Ok(())

@@ -2,59 +2,101 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use coins_bip32::{primitives::Hint, xkeys::XPriv};
 use coins_bip39::{English, Mnemonic, WordCount};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::seal::Envelope;
-use crate::model::Xpub;
-
-/// The account whose children are the deposit addresses.
-const DEPOSIT_ACCOUNT: &str = "m/44'/60'/0'";
+use crate::{
+    config::Chain,
+    model::{Committee, Xpub},
+};
 
 /// Wiped from memory when dropped.
-pub struct Seed(Mnemonic<English>);
+pub struct Seed {
+    mnemonic: Mnemonic<English>,
+    /// Sealed with it, so that changing who approves sweeps takes the sealing key.
+    pub committee: Option<Committee>,
+}
 
 /// What the envelope holds. It is borrowed, so that the phrase has no copy that is not wiped.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Contents<'a> {
     phrase: &'a str,
+    committee: Option<Committee>,
 }
 
 impl Seed {
     /// A new wallet of 24 words.
     pub fn generate() -> Self {
-        Self(Mnemonic::random(WordCount::TwentyFour, &mut rand::rand_core::UnwrapErr(rand::rngs::SysRng)))
+        let mnemonic = Mnemonic::random(WordCount::TwentyFour, &mut rand::rand_core::UnwrapErr(rand::rngs::SysRng));
+        Self { mnemonic, committee: None }
+    }
+
+    /// Takes English words in any case, however they are spaced or numbered.
+    pub fn from_phrase(text: &str) -> Result<Self> {
+        let mut phrase = Zeroizing::new(String::with_capacity(text.len() + 1));
+        for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
+            phrase.extend([word, " "]);
+        }
+        phrase.make_ascii_lowercase();
+        // The parser's message would quote it.
+        let mnemonic =
+            phrase.trim_end().parse().ok().context("that is not a BIP39 phrase: check each word, and their order")?;
+        Ok(Self { mnemonic, committee: None })
     }
 
     pub fn phrase(&self) -> Zeroizing<String> {
-        self.0.to_phrase()
+        self.mnemonic.to_phrase()
     }
 
-    pub fn xpub(&self) -> Result<Xpub> {
+    pub fn key(&self, path: &str) -> Result<XPriv> {
         // The hint decides the spelling: without it the key would be written as a zpub.
-        let root = XPriv::root_from_seed(&self.0.to_seed(None)?[..], Some(Hint::Legacy))?;
-        Xpub::new(root.derive_path(DEPOSIT_ACCOUNT)?.verify_key())
+        let root = XPriv::root_from_seed(&self.mnemonic.to_seed(None)?[..], Some(Hint::Legacy))?;
+        root.derive_path(path).with_context(|| format!("{path:?} is not a derivation path"))
+    }
+
+    pub fn xpub(&self, path: &str) -> Result<Xpub> {
+        Xpub::new(self.key(path)?.verify_key())
+    }
+
+    /// Fails unless the chain's xpub is this seed's, at the chain's path.
+    pub fn check(&self, chain: &Chain) -> Result<()> {
+        let (name, path) = (&chain.name, &chain.derivation_path);
+        ensure!(
+            chain.xpub.as_ref().map(Xpub::fingerprint).transpose()? == Some(self.xpub(path)?.fingerprint()?),
+            "the seed does not give the xpub of [chains.{name}] at {path}: use its seed, or correct `derivation_path`"
+        );
+        Ok(())
     }
 
     /// Writes a new file, and fails rather than replace one.
     pub fn seal(&self, path: &Path, passphrase: &str) -> Result<()> {
-        // Room enough never to grow, which would leave a copy behind.
-        let mut contents = Zeroizing::new(Vec::with_capacity(1024));
-        serde_json::to_writer(&mut *contents, &Contents { phrase: &self.phrase() })?;
-        let envelope = Envelope::seal(&contents, passphrase)?;
-        envelope.write_new(path).with_context(|| format!("cannot create {}", path.display()))
+        self.envelope(passphrase)?.write_new(path).with_context(|| format!("cannot create {}", path.display()))
+    }
+
+    /// Replaces the file in one step.
+    pub fn reseal(&self, path: &Path, passphrase: &str) -> Result<()> {
+        self.envelope(passphrase)?.replace(path).with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn open(path: &Path, passphrase: &str) -> Result<Self> {
         let contents = Envelope::read(path).and_then(|envelope| envelope.open(passphrase));
         let contents = contents.with_context(|| format!("cannot open {}", path.display()))?;
         // Parsers' messages quote their input.
-        let mnemonic = serde_json::from_slice(&contents).ok().and_then(|Contents { phrase }| phrase.parse().ok());
-        mnemonic.map(Self).with_context(|| format!("{} holds no wallet that this version can read", path.display()))
+        let read = |Contents { phrase, committee }| Some(Self { mnemonic: phrase.parse().ok()?, committee });
+        let seed = serde_json::from_slice(&contents).ok().and_then(read);
+        seed.with_context(|| format!("{} holds no wallet that this version can read", path.display()))
+    }
+
+    fn envelope(&self, passphrase: &str) -> Result<Envelope> {
+        // Room enough never to grow, which would leave a copy behind.
+        let mut contents = Zeroizing::new(Vec::with_capacity(1024 + serde_json::to_vec(&self.committee)?.len()));
+        serde_json::to_writer(&mut *contents, &Contents { phrase: &self.phrase(), committee: self.committee.clone() })?;
+        Envelope::seal(&contents, passphrase)
     }
 }
 
@@ -64,8 +106,8 @@ mod tests {
 
     #[test]
     fn derives_what_other_wallets_derive_from_the_phrase() {
-        let seed = Seed(format!("{}about", "abandon ".repeat(11)).parse().unwrap());
-        let xpub = seed.xpub().unwrap();
+        let seed = Seed::from_phrase(&format!("1. {}\r\n12. About\n", "abandon  ".repeat(11))).unwrap();
+        let xpub = seed.xpub(crate::model::DEPOSIT_ACCOUNT).unwrap();
         assert_eq!(xpub.address(0).unwrap().to_string(), "0x9858EfFD232B4033E47d90003D41EC34EcaEda94");
         assert_eq!(
             xpub.to_string(),

@@ -13,4 +13,5 @@ mod endpoints;
 mod events;
 mod harness;
 mod store;
+mod sweep;
 mod wire;

@@ -94,7 +94,7 @@ impl Books {
         store::chains::save(&mut tx, &state).await.unwrap();
         let owners = store::addresses::watched(&mut tx, &state, &[self.alice]).await.unwrap();
         let mut journal = Journal::open(&mut tx).await.unwrap();
-        let sightings = deposit::sight(self.chain(), &blocks, &owners).unwrap();
+        let sightings = deposit::sight(state.id, &[], &blocks, &owners).unwrap();
         deposit::record(&mut tx, &mut journal, state.id, sightings).await.unwrap();
         deposit::settle(&mut tx, &mut journal, self.chain(), &state, &Default::default()).await.unwrap();
         journal.write(&mut tx).await.unwrap();

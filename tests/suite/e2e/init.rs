@@ -33,7 +33,10 @@ async fn a_new_wallets_phrase_is_shown_once_and_stored_only_sealed() {
     let seed = Seed::open(&project.path("chaintally.seed"), PASSPHRASE).unwrap();
     let phrase = seed.phrase();
     assert_eq!((first.stdout.matches(&*phrase).count(), first.stderr.contains(&*phrase)), (1, false));
-    assert_eq!(project.address("alice").await, seed.xpub().unwrap().address(0).unwrap());
+    assert_eq!(
+        project.address("alice").await,
+        seed.xpub(chaintally::model::DEPOSIT_ACCOUNT).unwrap().address(0).unwrap()
+    );
     assert!(!project.exec(&init).await.to_string().contains(&*phrase));
     for file in fs::read_dir(project.path("")).unwrap() {
         let content = fs::read(file.unwrap().path()).unwrap();

@@ -30,6 +30,12 @@ pub enum TokenKind {
     Silent,
     /// False, having moved nothing.
     False,
+    /// False, having moved the tokens.
+    Modest,
+    /// True, having kept a hundredth.
+    Fee,
+    /// True, unless the sender is frozen.
+    Freezing,
 }
 
 /// A token of which `PAYER` holds a billion. Its methods take decimal amounts.
@@ -82,6 +88,10 @@ impl Token<'_> {
     pub async fn pay_from(&self, from: Address, to: Address, amount: &str) -> Mined {
         let call = transferCall { to, amount: units(amount, self.decimals) };
         self.anvil.invoke(from, self.address, call, U256::ZERO).await
+    }
+
+    pub async fn mint(&self, to: Address, amount: &str) -> Mined {
+        self.anvil.invoke(PAYER, self.address, mintCall { to, amount: units(amount, self.decimals) }, U256::ZERO).await
     }
 
     pub async fn balance(&self, holder: Address) -> U256 {

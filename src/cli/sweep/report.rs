@@ -1,0 +1,129 @@
+//! `sweep plan` and `sweep status`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    catalog::Catalog,
+    cli::{Context, output::table},
+    evm::EvmSource,
+    model::{Address, AssetId, Balance, SweepState, TypedAddress},
+    store,
+    sweep::{
+        mandate::{self, Mandate, Terms},
+        plan::{self, Priced},
+    },
+    treasury::SweepView,
+};
+
+/// Holds nothing, so a transfer to it costs the most that one can.
+const ANY_TREASURY: Address = Address::repeat_byte(0x7e);
+
+#[derive(clap::Args)]
+pub struct Plan {
+    #[arg(long)]
+    chain: String,
+    /// Estimate for this recipient [default: an empty address]
+    #[arg(long, value_name = "ADDRESS")]
+    treasury: Option<TypedAddress>,
+}
+
+pub async fn plan(args: Plan, context: &Context) -> Result<()> {
+    let (config, store) = context.open().await?;
+    let (chain, treasury) = (config.chain_named(&args.chain)?, args.treasury.map_or(ANY_TREASURY, |typed| typed.0));
+    let lots = plan::survey(&store, chain, &*EvmSource::new(chain)?, treasury).await?;
+    let catalog = Catalog::load(&mut store.read().await?, &config).await?;
+    let native = catalog.asset(chain.id, AssetId::Native)?;
+
+    let (mut rows, mut sums) = (Vec::new(), BTreeMap::<_, (usize, Balance, Balance)>::new());
+    for Priced { lot, fee, obstacle } in lots {
+        let asset = catalog.asset(chain.id, lot.asset)?;
+        let (amount, waits) = (lot.amount.to_decimal(asset.decimals), obstacle.map(|obstacle| obstacle.to_string()));
+        rows.push([
+            lot.address.to_string(),
+            asset.symbol.clone(),
+            amount,
+            fee.to_decimal(native.decimals),
+            waits.unwrap_or_default(),
+        ]);
+        if obstacle.is_none() {
+            let sum = sums.entry((&asset.symbol, asset.decimals)).or_default();
+            *sum = (sum.0 + 1, sum.1 + lot.amount.into(), sum.2 + fee.into());
+        }
+    }
+    let total = |((symbol, decimals), (count, amount, fee)): ((&String, u8), (usize, Balance, Balance))| {
+        [symbol.clone(), count.to_string(), amount.to_decimal(decimals), fee.to_decimal(native.decimals)]
+    };
+    let totals: Vec<_> = sums.into_iter().map(total).collect();
+    let (columns, total_columns) =
+        (["address", "asset", "amount", "fee", "waits"], ["asset", "addresses", "amount", "fee"]);
+    context.print(&json!({ "data": objects(columns, &rows), "totals": objects(total_columns, &totals) }), || {
+        if rows.is_empty() {
+            return "There is nothing to sweep.".into();
+        }
+        let (lots, totals) = (table(columns, rows.clone()), table(total_columns, totals.clone()));
+        format!("{lots}\n{totals}\nFees are estimates in {}, at today's prices. Nothing was sent.", native.symbol)
+    })
+}
+
+pub async fn status(context: &Context) -> Result<()> {
+    let (config, store) = context.open().await?;
+    let mut tx = store.read().await?;
+    let (gas_wallet, committee) = mandate::setup(&mut tx).await?;
+    let catalog = Catalog::load(&mut tx, &config).await?;
+    let (mut mandates, mut sweeps) = (Vec::new(), Vec::new());
+    for chain in &config.chains {
+        for stored in store::sweeps::mandates(&mut tx, chain.id).await? {
+            let Ok(mandate) = Mandate::read(&stored, chain.id, &committee) else { continue };
+            let kind = if matches!(mandate.terms, Terms::Policy(_)) { "policy" } else { "batch" };
+            let state = if stored.revoked {
+                "revoked"
+            } else if mandate.is_approved(&committee) {
+                "approved"
+            } else {
+                "unapproved"
+            };
+            let (treasury, signers) =
+                (mandate.terms.treasury().to_string(), Vec::from_iter(mandate.signers).join(", "));
+            let expires = mandate.terms.expires_at().to_string();
+            mandates.push([
+                stored.digest.to_string(),
+                chain.name.clone(),
+                kind.into(),
+                state.into(),
+                treasury,
+                expires,
+                signers,
+            ]);
+        }
+        let failed =
+            store::sweeps::in_state(&mut tx, chain.id, SweepState::Failed, Timestamp::now() - chain.sweep.retry_after)
+                .await?;
+        for sweep in store::sweeps::open(&mut tx, chain.id).await?.iter().chain(&failed) {
+            sweeps.push(SweepView::new(sweep, &catalog)?);
+        }
+    }
+    let columns = ["mandate", "chain", "kind", "state", "treasury", "expires", "signers"];
+    let result = json!({
+        "gas_wallet": gas_wallet.to_string(), "committee": committee, "mandates": objects(columns, &mandates), "sweeps": sweeps,
+    });
+    context.print(&result, || {
+        let row = |s: &SweepView| {
+            [&s.id, &s.chain, &s.address, &s.amount, &s.asset, &s.status.to_string(), &s.reason].map(String::clone)
+        };
+        let sweeps =
+            table(["sweep", "chain", "address", "amount", "asset", "status", "reason"], sweeps.iter().map(row));
+        format!(
+            "Gas wallet {gas_wallet}\nDeployment {}\n\n{}\n{sweeps}",
+            committee.deployment,
+            table(columns, mandates.clone())
+        )
+    })
+}
+
+fn objects<const N: usize>(columns: [&str; N], rows: &[[String; N]]) -> Vec<Value> {
+    rows.iter().map(|row| columns.iter().copied().zip(row.iter().cloned()).collect()).collect()
+}

@@ -1,0 +1,26 @@
+//! Moves credited funds from deposit addresses to the treasury. Only this module signs.
+//!
+//! ```text
+//! holdings ─► plan ─► open sweeps ─► drive ─► signer ─► stored ─► sent
+//!                          ▲                    │ guard: mandates, spending log
+//!                          └─ conclude ◄─ the follower's movements
+//! ```
+//!
+//! The database, the configuration and the endpoints decide what is attempted. What may be signed is
+//! decided by the approvers' signatures and the sweeper's own log alone.
+
+mod conclude;
+mod drive;
+mod fees;
+mod flight;
+mod guard;
+mod holdings;
+pub mod mandate;
+mod opening;
+pub mod plan;
+mod signer;
+mod sweeper;
+
+pub use guard::Guard;
+pub use signer::{Keys, gas_wallet};
+pub use sweeper::Sweeper;
