@@ -12,6 +12,8 @@ use super::repeat::{Pace, keep_lease, repeat};
 use crate::{
     audit,
     follow::{Claim, Follower, LeaseLost, Station, Step},
+    model::{Alert, AlertKind},
+    outbox,
     source::SourceError,
     store,
 };
@@ -47,19 +49,34 @@ pub async fn keep_following(station: &Station, stop: &CancellationToken) -> Resu
 }
 
 async fn start(station: &Station, claim: Claim) -> Result<Follower> {
-    let mut logged = String::new();
+    let (mut logged, mut failing_since) = (String::new(), None);
     loop {
         let error = match Follower::start(station.clone(), claim).await {
             Err(error) if !matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) => error,
             outcome => return outcome,
         };
         let (standing_by, failure) = (error.is::<LeaseLost>(), format!("{error:#}"));
+        failing_since = (!standing_by).then(|| failing_since.unwrap_or_else(Instant::now));
+        if failing_since.is_some_and(|since| since.elapsed() >= ALERT_AFTER) {
+            // If the database is what fails, the log below is all that can be said.
+            _ = alert_unstarted(station, &failure).await;
+        }
         if !standing_by && failure != logged {
             tracing::error!("cannot start following, and will try again: {failure}");
             logged = failure;
         }
         sleep(if standing_by { STANDBY_POLL } else { RETRY_START_AFTER }).await;
     }
+}
+
+/// The first heartbeat of whoever comes to follow the chain clears it.
+async fn alert_unstarted(station: &Station, failure: &str) -> Result<()> {
+    let mut tx = station.store.write().await?;
+    if !store::chains::find(&mut tx, station.chain.id).await?.is_some_and(|state| state.is_leased()) {
+        let paused = [Alert::new(AlertKind::Paused, "", failure)];
+        outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::Paused, &paused).await?;
+    }
+    tx.commit().await
 }
 
 async fn follow(follower: &Follower, failing_since: &Mutex<Option<Instant>>) -> Result<Pace> {
