@@ -97,6 +97,25 @@ async fn every_address_is_swept_through_kills_drops_a_fee_spike_and_a_reorg(engi
     let came_in = ether("1") * U256::from(coins.len()) + treasury.booked("gas_wallet", "native").await;
     assert_eq!(anvil.balance(TREASURY).await, came_in - treasury.booked("gas", "native").await - left_over);
     assert_eq!(treasury.booked("custody", "native").await, left_over);
+    print_gas_used(&treasury).await;
+}
+
+/// For the manual; `--nocapture` shows it.
+async fn print_gas_used(treasury: &Treasury<'_>) {
+    let kinds = [
+        ("top-up", "sender <> address"),
+        ("token", "sender = address AND asset <> 'native'"),
+        ("coin", "asset = 'native'"),
+    ];
+    for (kind, filter) in kinds {
+        let sql = format!("SELECT hash FROM sweep_transaction JOIN sweep ON sweep.seq = sweep_seq WHERE {filter}");
+        let mut used = Vec::new();
+        for hash in treasury.project.database.query(&sql).await {
+            let mut receipt: Value = treasury.anvil.call("eth_getTransactionReceipt", json!([hash])).await;
+            used.extend(receipt.get_mut("gasUsed").map(|gas| serde_json::from_value::<U256>(gas.take()).unwrap()));
+        }
+        println!("{kind}: {} mined, {} gas each", used.len(), used.iter().sum::<U256>() / U256::from(used.len()));
+    }
 }
 
 #[tokio::test]
