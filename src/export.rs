@@ -117,6 +117,6 @@ fn write_rows(format: Format, rows: impl IntoIterator<Item = [String; 17]>, out:
 }
 
 /// Keeps a spreadsheet from running the cell as a formula. `reconcile` reads it back without the guard.
-fn as_text(cell: String) -> String {
+pub fn as_text(cell: String) -> String {
     if cell.starts_with(['=', '+', '-', '@', '\'', '`']) { format!("'{cell}") } else { cell }
 }

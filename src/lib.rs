@@ -34,6 +34,7 @@ pub mod keys;
 pub mod ledger;
 pub mod lookup;
 pub mod outbox;
+pub mod reconcile;
 pub mod restrict;
 pub mod status;
 pub mod sweep;

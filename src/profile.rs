@@ -81,6 +81,10 @@ impl Profile {
         PROFILES.iter().find(|profile| profile.chain_ids.contains(&chain))
     }
 
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PROFILES.iter().find(|profile| profile.name == name)
+    }
+
     pub fn default_finality(&self) -> Finality {
         if self.finalized { self.finalized() } else { Finality::Depth(self.min_depth) }
     }

@@ -13,6 +13,7 @@ mod key;
 mod logs;
 mod output;
 mod passphrase;
+mod reconcile;
 mod rescan;
 mod restored;
 mod restrict;
@@ -82,6 +83,8 @@ enum Command {
     Events(events::Command),
     /// Print deposits
     Export(export::Args),
+    /// Compare a ledger with the chain, and explain each difference
+    Reconcile(Box<reconcile::Args>),
     /// Check the books against on-chain balances
     Audit(audit::Args),
     /// Scan a range, a transaction or an address again, crediting nothing twice
@@ -128,6 +131,7 @@ impl Command {
             Self::Key(command) => key::run(command, context).await?,
             Self::Events(command) => events::run(command, context).await?,
             Self::Export(args) => export::run(args, context).await?,
+            Self::Reconcile(args) => return reconcile::run(*args, context).await,
             Self::Audit(args) => return audit::run(args, context).await,
             Self::Rescan(args) => rescan::run(args, context).await?,
             Self::Chain(command) => chain::run(command, context).await?,

@@ -20,6 +20,7 @@ pub mod alerts;
 pub mod blocks;
 pub mod chains;
 pub mod coverage;
+pub mod cut_off;
 pub mod delivery;
 pub mod deposits;
 pub mod freezes;

@@ -22,6 +22,7 @@ const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../../migrations/0002_platform.postgres.sql"),
     },
     Migration { both: include_str!("../../migrations/0003_delivery.sql"), sqlite: "", postgres: "" },
+    Migration { both: include_str!("../../migrations/0004_cut_off.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0006_sweeps.sql"), sqlite: "", postgres: "" },
 ];
 

@@ -1,0 +1,136 @@
+//! Checks a file's own totals against its rows. A file that disagrees with itself was cut short or edited.
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Source, Tally, habit::Habit, number};
+use crate::{
+    reconcile::{Decimal, DecimalMark, mapping::Mapping, roles::Role, summary::Total},
+    table::{FooterLine, OwnedRow, fold_name},
+};
+
+const REMEDY: &str = "the file is incomplete or was edited; export it again, or remove its footer";
+
+/// Returns what became of each line.
+pub fn check(source: &Source, mapping: &Mapping, tally: &Tally) -> Result<Vec<String>> {
+    let footer = Footer { source, mapping, tally };
+    let mut remarks = Vec::new();
+    for footer_line in source.table.footer() {
+        let (line, checked) = match &footer_line {
+            FooterLine::Count { line, rows } => (*line, footer.check_count(rows)),
+            FooterLine::Totals(row) => (row.line, footer.check_totals(row)),
+            FooterLine::Figure { line, heading, figure } if footer.is_about_amounts(heading) => {
+                (*line, footer.check_sum(figure, None))
+            }
+            FooterLine::Figure { line, .. } | FooterLine::Remark(OwnedRow { line, .. }) => (*line, Ok(None)),
+        };
+        let verdict = checked.with_context(|| source.table.locate(line))?;
+        let verdict = verdict.map_or_else(
+            || "not a row, and nothing in it to check".into(),
+            |what| format!("the {what} agrees with the rows"),
+        );
+        remarks.push(format!("line {line}: {verdict}"));
+    }
+    remarks.dedup();
+    Ok(remarks)
+}
+
+/// Whether a lone figure under two or more rows is their sum.
+pub fn is_total(figure: Decimal, tally: &Tally) -> bool {
+    totals(tally, None).iter().any(|total| total.count > 1 && agrees(figure, total.sum, None))
+}
+
+struct Footer<'a> {
+    source: &'a Source,
+    mapping: &'a Mapping,
+    tally: &'a Tally,
+}
+
+impl Footer<'_> {
+    fn check_count(&self, stated: &str) -> Result<Option<&'static str>> {
+        let Ok(stated) = stated.replace([',', '.', ' ', '笔'], "").parse::<u64>() else { return Ok(None) };
+        let totals = totals(self.tally, None);
+        let rows = totals[0].count;
+        ensure!(
+            totals.iter().any(|total| total.count == stated),
+            "the footer counts {stated} rows, but there are {rows}: {REMEDY}"
+        );
+        Ok(Some("count"))
+    }
+
+    fn check_totals(&self, row: &OwnedRow) -> Result<Option<&'static str>> {
+        let Some(amount) = self.mapping.amount else { return Ok(None) };
+        let filled: Vec<_> = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
+        let words = filled.iter().flat_map(|cell| cell.split([' ', ':', '(', ')'])).map(str::to_uppercase);
+        let aliases = self.mapping.asset.map(|asset| &self.source.columns[asset].aliases);
+        let alias =
+            |word: &str| Some(String::from_utf8_lossy(aliases?.get(word.to_lowercase().as_bytes())?).to_uppercase());
+        let asset = words
+            .map(|word| alias(&word).unwrap_or(word))
+            .find(|word| !word.is_empty() && self.tally.counted.contains_key(word));
+
+        let in_column = row.cells.get(self.source.columns[amount].index).filter(|cell| number::is_number(cell));
+        if let Some(figure) = in_column {
+            return self.check_sum(figure, asset.as_deref());
+        }
+        // Elsewhere a figure may be a count, or the total of another column.
+        let beside_label = match filled[..] {
+            [only] => only.split_once([':', '：']).map(|(_, figure)| figure.trim()),
+            [_, figure] if row.cells.len() < self.source.table.columns().len() || row.cells[1] == *figure => {
+                Some(figure.as_str())
+            }
+            _ => None,
+        };
+        match beside_label.filter(|figure| number::is_number(figure)) {
+            Some(figure) if figure.bytes().all(|byte| byte.is_ascii_digit()) => {
+                self.check_count(figure).or_else(|_| self.check_sum(figure, asset.as_deref()))
+            }
+            Some(figure) => self.check_sum(figure, asset.as_deref()),
+            None => Ok(None),
+        }
+    }
+
+    fn is_about_amounts(&self, heading: &str) -> bool {
+        let heading = fold_name(heading).replace("total", "").replace('总', "");
+        matches!(heading.as_str(), "" | "sum" | "额" | "合计" | "交易额") || Role::of(&heading) == Some(Role::Amount)
+    }
+
+    fn check_sum(&self, figure: &str, asset: Option<&str>) -> Result<Option<&'static str>> {
+        let Some(amount) = self.mapping.amount else { return Ok(None) };
+        // Base units of different assets have no sum that the scaled rows could give.
+        let scale = self.source.scale.as_ref().map_or(Some(0), |scale| scale.of(asset.unwrap_or_default().as_bytes()));
+        let Some(scale) = scale else { return Ok(None) };
+        let marks = match self.source.habits[amount].mark {
+            Habit::Shown(mark, _) | Habit::Given(mark) => vec![mark],
+            Habit::Unknown => vec![DecimalMark::Point, DecimalMark::Comma],
+        };
+        let totals = totals(self.tally, asset);
+        let agreed = marks.into_iter().any(|mark| {
+            let fraction =
+                figure.rsplit_once(if mark == DecimalMark::Point { '.' } else { ',' }).map(|(_, fraction)| fraction);
+            let decimals = fraction
+                .map(|fraction| fraction.bytes().take_while(u8::is_ascii_digit).count() as i32 + i32::from(scale));
+            let stated = number::parse(figure.as_bytes(), mark, scale).map(|(number, _)| number.to_decimal());
+            stated.is_some_and(|stated| totals.iter().any(|total| agrees(stated, total.sum, decimals)))
+        });
+        ensure!(agreed, "the footer's total is {figure}, but the rows add up to {}: {REMEDY}", totals[0].sum);
+        Ok(Some("total"))
+    }
+}
+
+/// A footer may cover all the rows, or only those that the filters keep.
+fn totals(tally: &Tally, asset: Option<&str>) -> [Total; 2] {
+    let [counted, set_aside] = [&tally.counted, &tally.set_aside].map(|totals| {
+        let wanted = totals.iter().filter(|(name, _)| asset.is_none_or(|asset| asset == *name));
+        wanted.fold(Total::default(), |sum, (_, total)| sum + *total)
+    });
+    [counted + set_aside, counted]
+}
+
+/// Equal, or so once rounded to the `decimals` shown, or as near as a spreadsheet's floats add up.
+fn agrees(stated: Decimal, sum: Decimal, decimals: Option<i32>) -> bool {
+    let (error, (digits, last)) = ((stated - sum).abs(), stated.significand());
+    let rounded = decimals.is_some_and(|decimals| error + error <= Decimal::power_of_ten(-decimals));
+    let from_floats =
+        (15..=17).contains(&digits.len()) && error < Decimal::power_of_ten(last + digits.len() as i32 - 13);
+    stated == sum || rounded || from_floats
+}

@@ -1,0 +1,198 @@
+//! The chain side from the database: a window's deposits from one snapshot, and what earlier windows left open.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex, mpsc},
+};
+
+use super::{Elsewhere, Indexer, Item, Job, Known, Outcome, Rules, Scope, Settings, Sides, Summary};
+use crate::{
+    catalog::Catalog,
+    config::Config,
+    deposit::DepositView,
+    export,
+    model::{Deposit, DepositId, Hash},
+    store::{
+        self, Store, Tx,
+        cut_off::{Left, Run},
+    },
+    table::{self, Batch, Table},
+    window::{self, Window},
+};
+
+const UNNAMED_SOURCE: &str = "ledger";
+
+/// One window of one source. Its methods that are not `async` block, so call them from `spawn_blocking`.
+pub struct Stored {
+    runtime: Handle,
+    tx: Arc<Mutex<Tx>>,
+    catalog: Arc<Catalog>,
+    rules: Rules,
+    scope: Scope,
+    run: Run,
+    /// The source's runs for other windows, latest first.
+    others: Vec<Run>,
+    carried: Vec<Deposit>,
+}
+
+/// What a run leaves for the runs of other windows to know.
+pub struct Memory {
+    run: Run,
+    left: HashMap<DepositId, Left>,
+}
+
+impl Stored {
+    /// Fails with [`window::Undecided`] unless every chain is indexed and settled over the window.
+    pub async fn open(store: &Store, config: &Config, window: Window, rules: Rules) -> Result<Self> {
+        let (ran_at, mut tx) = (Timestamp::now(), store.read().await?);
+        let chains = window::check(&mut tx, config, &window).await?;
+        let catalog = Arc::new(Catalog::load(&mut tx, config).await?);
+        let source = rules.name.as_deref().unwrap_or(UNNAMED_SOURCE).to_owned();
+        let mut others = store::cut_off::runs(&mut tx, &source).await?;
+        others.retain(|run| run.end <= window.start || run.start >= window.end);
+
+        let mut carried = Vec::new();
+        if let Some(previous) = others.iter().find(|run| run.end == window.start) {
+            let ids = store::cut_off::in_transit(&mut tx, previous).await?;
+            carried = store::deposits::by_ids(&mut tx, &ids).await?;
+            // A reorg may have moved one into this window.
+            carried.retain(|deposit| deposit.block_time < window.start);
+            carried.sort_by_key(|deposit| (deposit.block_time, deposit.id));
+        }
+        let run = Run { source, start: window.start, end: window.end, ran_at };
+        let scope = Scope { window: Some(window), time_zone: config.time_zone.clone(), chains };
+        Ok(Self {
+            runtime: Handle::current(),
+            tx: Arc::new(Mutex::new(tx)),
+            catalog,
+            rules,
+            scope,
+            run,
+            others,
+            carried,
+        })
+    }
+
+    pub fn job(&self, ledger: Vec<Table>, scratch: &Path) -> Result<Job> {
+        let (sender, mut pages) = mpsc::channel(2);
+        let (tx, mut reader) = (self.tx.clone(), export::Pages::new(self.run.start..self.run.end));
+        let reading = self.runtime.spawn(async move {
+            let mut tx = tx.lock().await;
+            while let Some(page) = reader.next(&mut tx).await? {
+                sender.send(page).await?;
+            }
+            anyhow::Ok(())
+        });
+        let (runtime, mut reading) = (self.runtime.clone(), Some(reading));
+        let pages = std::iter::from_fn(move || match pages.blocking_recv() {
+            Some(page) => Some(Ok(page)),
+            None => runtime.block_on(reading.take()?).context("reading the deposits failed").flatten().err().map(Err),
+        });
+        let mut sides = Sides { chain: vec![self.table("deposits", pages, scratch)?], carried: Vec::new(), ledger };
+        if !self.carried.is_empty() {
+            sides.carried.push(self.table("brought forward", [Ok(self.carried.clone())].into_iter(), scratch)?);
+        }
+        Job::new(sides, self.rules.clone(), self.scope.clone())
+    }
+
+    /// As [`Job::run`], with the indexer's knowledge of each break.
+    pub fn run(
+        mut self,
+        job: Job,
+        settings: &Settings,
+        mut take: impl FnMut(Vec<Item>) -> Result<()>,
+    ) -> Result<(Summary, Memory)> {
+        let mut left: HashMap<_, _> = self.carried.iter().map(|deposit| (deposit.id, Left::Booked)).collect();
+        let summary = job.run(settings, Some(&mut self), |items| {
+            left.extend(
+                items
+                    .iter()
+                    .filter_map(|item| Some((item.deposit_id.as_ref()?.parse::<DepositId>().ok()?, leaves(item)?))),
+            );
+            take(items)
+        })?;
+        Ok((summary, Memory { run: self.run, left }))
+    }
+
+    /// Numbered as the lines of the window's export are.
+    fn table(
+        &self,
+        name: &str,
+        pages: impl Iterator<Item = Result<Vec<Deposit>>> + Send + 'static,
+        scratch: &Path,
+    ) -> Result<Table> {
+        let (catalog, mut lines) = (self.catalog.clone(), 2..);
+        let batches = pages.map(move |page| {
+            let mut batch = Batch::default();
+            for (deposit, line) in page?.iter().zip(&mut lines) {
+                batch.push(line, export::cells(DepositView::new(deposit, &catalog)?).map(export::as_text));
+            }
+            Ok(batch)
+        });
+        let options = table::Options { scratch: Some(scratch.into()), ..Default::default() };
+        Table::from_rows(name, export::COLUMNS.map(String::from).into(), batches, &options)
+    }
+
+    fn elsewhere(&self, deposit: &Deposit, noted: &[(Window, Left)]) -> Elsewhere {
+        let is_other = |window: &Window| self.others.iter().any(|run| (run.start..run.end) == *window);
+        if let Some((window, _)) = noted.iter().find(|(window, left)| *left == Left::Booked && is_other(window)) {
+            return Elsewhere::Booked(window.clone());
+        }
+        match self.others.iter().find(|run| (run.start..run.end).contains(&deposit.block_time)) {
+            None => Elsewhere::Unchecked,
+            Some(run)
+                if deposit.detected_at > run.ran_at
+                    || noted.iter().any(|(window, _)| *window == (run.start..run.end)) =>
+            {
+                Elsewhere::Unbooked
+            }
+            Some(run) => Elsewhere::Booked(run.start..run.end),
+        }
+    }
+}
+
+impl Indexer for Stored {
+    fn recall(&mut self, ids: &[DepositId], transactions: &[Hash]) -> Result<Vec<Known>> {
+        let (deposits, unacknowledged, mut noted) = self.runtime.block_on(async {
+            let mut tx = self.tx.lock().await;
+            let mut deposits = store::deposits::by_ids(&mut tx, ids).await?;
+            deposits.extend(store::deposits::by_transactions(&mut tx, transactions).await?);
+            let ids: Vec<_> = deposits.iter().map(|deposit| deposit.id).collect();
+            let unacknowledged: HashSet<_> = store::outbox::unacknowledged(&mut tx, &ids).await?.into_iter().collect();
+            anyhow::Ok((deposits, unacknowledged, store::cut_off::noted(&mut tx, &self.run.source, &ids).await?))
+        })?;
+        let known = |deposit: Deposit| {
+            Ok(Known {
+                cells: export::cells(DepositView::new(&deposit, &self.catalog)?).map(export::as_text).into(),
+                elsewhere: self.elsewhere(&deposit, noted.entry(deposit.id).or_default()),
+                unacknowledged: unacknowledged.contains(&deposit.id),
+                deposit,
+            })
+        };
+        deposits.into_iter().map(known).collect()
+    }
+}
+
+fn leaves(item: &Item) -> Option<Left> {
+    match (item.outcome, &item.chain) {
+        (Outcome::InTransit, None) => Some(Left::Booked),
+        (Outcome::InTransit, Some(_)) => Some(Left::InTransit),
+        (Outcome::MissingInLedger | Outcome::NotCredited, _) => Some(Left::Unbooked),
+        _ => None,
+    }
+}
+
+impl Memory {
+    /// Replaces what an earlier run for the same window left.
+    pub async fn save(&self, tx: &mut Tx) -> Result<()> {
+        store::cut_off::replace(tx, &self.run, &self.left).await
+    }
+}
