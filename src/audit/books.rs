@@ -1,8 +1,8 @@
 //! What the stored movements say that some addresses held at any block.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::{
     model::{Address, AssetId, Balance, ChainId, Direction, Movement, TransferKind},
@@ -12,8 +12,9 @@ use crate::{
 pub(super) type Holding = (Address, AssetId);
 
 pub(super) struct Books {
+    imported: HashSet<Address>,
     openings: HashMap<Holding, Opening>,
-    movements: HashMap<Holding, Vec<Movement>>,
+    movements: HashMap<Holding, HashSet<Movement>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,20 +32,38 @@ impl Booked {
 }
 
 impl Books {
-    pub async fn load(tx: &mut Tx, chain: ChainId, owners: &[WatchedAddress]) -> Result<Self> {
+    /// Up to and including the block `pin`.
+    pub async fn load(tx: &mut Tx, chain: ChainId, owners: &[WatchedAddress], pin: u64) -> Result<Self> {
         let addresses: Vec<_> = owners.iter().map(|owner| owner.address).collect();
         let openings = store::movements::openings(tx, chain, &addresses).await?;
-        let mut movements: HashMap<_, Vec<_>> = HashMap::new();
+        let mut movements: HashMap<_, HashSet<_>> = HashMap::new();
         for movement in store::movements::of_addresses(tx, chain, &addresses).await? {
-            movements.entry((movement.address, movement.asset)).or_default().push(movement);
+            if movement.block_number <= pin {
+                movements.entry((movement.address, movement.asset)).or_default().insert(movement);
+            } else if movement.kind == TransferKind::Unexplained {
+                // It may stand for value that had arrived by `pin`, which would be booked a second time.
+                bail!("another audit has concluded at a later block: audit again");
+            }
         }
-        Ok(Self { openings: openings.into_iter().map(|o| ((o.address, o.asset), o)).collect(), movements })
+        Ok(Self {
+            imported: owners.iter().filter(|owner| owner.credit_from.is_some()).map(|owner| owner.address).collect(),
+            openings: openings.into_iter().map(|o| ((o.address, o.asset), o)).collect(),
+            movements,
+        })
+    }
+
+    pub fn agree_on(&self, holding: Holding, other: &Self) -> bool {
+        self.openings.get(&holding) == other.openings.get(&holding)
+            && self.movements.get(&holding) == other.movements.get(&holding)
     }
 
     /// After this block, unless it is before the opening. An address that we issued opens with nothing.
     pub fn at(&self, holding: Holding, block_number: u64) -> Option<Booked> {
-        let (opened_at, opening) =
-            self.openings.get(&holding).map_or_else(Default::default, |o| (o.block_number, o.amount));
+        let (opened_at, opening) = match self.openings.get(&holding) {
+            Some(opening) => (opening.block_number, opening.amount),
+            None if self.imported.contains(&holding.0) => return None,
+            None => Default::default(),
+        };
         let mut booked = Booked { opening: opening.into(), ..Booked::default() };
         for movement in
             self.of(holding).filter(|movement| (opened_at + 1..=block_number).contains(&movement.block_number))

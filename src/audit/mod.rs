@@ -18,7 +18,7 @@ pub use report::{AssetTotals, Drift, Report};
 
 use crate::{
     deposit::{Journal, unexplained},
-    follow::Station,
+    follow::{Anchor, Station},
     model::{Alert, AlertKind, Balance, Checkpoint, Scope},
     outbox,
     store::{self, Tx, addresses::WatchedAddress, chains::ChainState},
@@ -70,11 +70,9 @@ async fn auditable(station: &Station, tx: &mut Tx) -> Result<ChainState> {
 async fn await_settled(station: &Station, pin: Checkpoint, wait: Wait<'_>) -> Result<()> {
     loop {
         let state = auditable(station, &mut station.store.read().await?).await?;
-        if let Some(settled) = state.position.settled.filter(|settled| settled.at.number >= pin.at.number) {
-            for block in [pin.at, settled.at] {
-                let unchanged = station.source.agreed(block.number).await?.at == block;
-                ensure!(unchanged, "a reorg removed block {}: audit again", block.number);
-            }
+        if state.position.settled.is_some_and(|settled| settled.at.number >= pin.at.number) {
+            let unchanged = station.source.agreed(pin.at.number).await?.at == pin.at;
+            ensure!(unchanged, "a reorg removed block {}: audit again", pin.at.number);
             return Ok(());
         }
         wait().await?;
@@ -90,7 +88,11 @@ async fn compare(
 ) -> Result<()> {
     let owners = reading.owners(&mut station.store.read().await?, state).await?;
     report.opened += read::open_imported(station, reading, &owners).await?;
-    let books = Books::load(&mut station.store.read().await?, state.id, &owners).await?;
+    let anchor = station.anchor(&[reading.at.at]).await?;
+    let mut tx = station.store.read().await?;
+    anchor.check(&mut tx).await?;
+    let books = Books::load(&mut tx, state.id, &owners, reading.at.at.number).await?;
+    drop(tx);
 
     let mut apart = Vec::new();
     for owner in &owners {
@@ -107,8 +109,9 @@ async fn compare(
     }
     report.addresses += owners.len();
     if !apart.is_empty() {
-        let findings = narrow::locate(station.source.as_ref(), &books, reading.at, &apart, probes_left).await;
-        book(station, &owners, &books, reading.at, &findings, report).await?;
+        let (findings, read) = narrow::locate(station.source.as_ref(), &books, reading.at, &apart, probes_left).await;
+        let anchor = station.anchor(&read).await?;
+        book(station, &owners, &books, reading.at, &anchor, &findings, report).await?;
     }
     Ok(())
 }
@@ -119,6 +122,7 @@ async fn book(
     owners: &[WatchedAddress],
     compared: &Books,
     pin: Checkpoint,
+    anchor: &Anchor,
     findings: &[Finding],
     report: &mut Report,
 ) -> Result<()> {
@@ -126,9 +130,9 @@ async fn book(
     let owner_of: HashMap<_, _> = owners.iter().map(|owner| (owner.address, owner)).collect();
     let mut tx = station.store.write().await?;
     let state = auditable(station, &mut tx).await?;
-    let present = Books::load(&mut tx, chain.id, owners).await?;
-    let unchanged =
-        |finding: &Finding| present.at(finding.holding, pin.at.number) == compared.at(finding.holding, pin.at.number);
+    anchor.check(&mut tx).await?;
+    let present = Books::load(&mut tx, chain.id, owners, pin.at.number).await?;
+    let unchanged = |finding: &Finding| present.agree_on(finding.holding, compared);
     let still_settled = state.position.settled.is_some_and(|settled| settled.at.number >= pin.at.number);
     ensure!(still_settled && findings.iter().all(unchanged), "the books changed during the audit: audit again");
 

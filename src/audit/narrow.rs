@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::books::{Books, Holding};
 use crate::{
-    model::{Balance, Checkpoint},
+    model::{Balance, BlockRef, Checkpoint},
     source::{Source, SourceError},
 };
 
@@ -30,19 +30,21 @@ struct Search {
 }
 
 /// `apart` has each holding's drift at `pin`. Holdings that need the same block share one read of it.
+/// Also returns the blocks that the findings rest on.
 pub(super) async fn locate(
     source: &dyn Source,
     books: &Books,
     pin: Checkpoint,
     apart: &[(Holding, Balance)],
     probes_left: &mut u32,
-) -> Vec<Finding> {
+) -> (Vec<Finding>, Vec<BlockRef>) {
     let begin = |&(holding, change): &(Holding, Balance)| {
         let since_block = (books.exact_from(holding) + 1).min(pin.at.number);
         let finding = Finding { holding, since_block, by: pin, change };
         Search { finding, drift_before: Balance::ZERO, readable_from: since_block }
     };
     let (mut searches, mut findings): (Vec<_>, _) = (apart.iter().map(begin).collect(), Vec::new());
+    let mut read = vec![pin.at];
     while !searches.is_empty() {
         let mut by_probe: BTreeMap<u64, Vec<Search>> = BTreeMap::new();
         for search in searches.drain(..).filter(|search| search.finding.change != Balance::ZERO) {
@@ -54,7 +56,10 @@ pub(super) async fn locate(
         for (number, waiting) in by_probe {
             *probes_left = probes_left.saturating_sub(1);
             match probe(source, books, number, &waiting).await {
-                Ok(halves) => searches.extend(halves),
+                Ok((block, halves)) => {
+                    read.push(block);
+                    searches.extend(halves);
+                }
                 // Whatever the cause, the finding is only less precise for it.
                 Err(_) => {
                     searches.extend(waiting.into_iter().map(|search| Search { readable_from: number + 1, ..search }))
@@ -63,7 +68,7 @@ pub(super) async fn locate(
         }
     }
     findings.sort_by_key(|finding| (finding.by.at.number, finding.holding));
-    findings
+    (findings, read)
 }
 
 /// Splits each search after this block.
@@ -72,7 +77,7 @@ async fn probe(
     books: &Books,
     number: u64,
     searches: &[Search],
-) -> Result<Vec<Search>, SourceError> {
+) -> Result<(BlockRef, Vec<Search>), SourceError> {
     let middle = Checkpoint::from(source.agreed(number).await?);
     let holdings: Vec<_> = searches.iter().map(|search| search.finding.holding).collect();
     let amounts = source.balances(middle.at, &holdings).await?;
@@ -83,5 +88,5 @@ async fn probe(
         let late = Finding { since_block: number + 1, change: finding.change - early.change, ..finding };
         [Search { finding: early, ..*search }, Search { finding: late, drift_before: drift, readable_from: number + 1 }]
     };
-    Ok(searches.iter().zip(amounts).flat_map(split).collect())
+    Ok((middle.at, searches.iter().zip(amounts).flat_map(split).collect()))
 }

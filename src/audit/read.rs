@@ -68,7 +68,8 @@ pub(super) async fn balances(station: &Station, state: &ChainState) -> Result<Ve
 }
 
 /// Gives imported addresses their opening balances: those just before the cut-over or, where no endpoint
-/// has that state, this reading's. Returns how many are the latter, which this audit can only take as given.
+/// has that state, this reading's. A cut-over that is still to come is waited for, since blocks before it may
+/// never have been scanned for the address. Returns how many balances this audit cannot check for either reason.
 pub(super) async fn open_imported(station: &Station, reading: &Reading, owners: &[WatchedAddress]) -> Result<usize> {
     let Station { chain, store, source, .. } = station;
     let imported: Vec<_> = owners.iter().filter_map(|owner| Some((owner.address, owner.credit_from?))).collect();
@@ -82,26 +83,30 @@ pub(super) async fn open_imported(station: &Station, reading: &Reading, owners: 
         holdings.for_each(|holding| unopened.entry(credit_from.saturating_sub(1)).or_default().push(holding));
     }
 
-    let (mut openings, mut taken_as_given) = (Vec::new(), 0);
+    let (mut openings, mut read, mut unchecked) = (Vec::new(), Vec::new(), 0);
     for (number, holdings) in unopened {
-        let mut earlier = None;
-        if number < reading.at.at.number {
-            earlier = Some(async { source.balances(source.agreed(number).await?.at, &holdings).await }.await);
+        if number > reading.at.at.number {
+            unchecked += holdings.len();
+            continue;
         }
-        let (block_number, amounts) = match earlier {
-            None | Some(Err(SourceError::Pruned(_))) => {
-                taken_as_given += holdings.len();
-                (reading.at.at.number, holdings.iter().map(|holding| reading.balance(*holding)).collect())
+        let before_cut_over = source.agreed(number).await?.at;
+        let (at, amounts) = match source.balances(before_cut_over, &holdings).await {
+            Err(SourceError::Pruned(_)) => {
+                unchecked += holdings.len();
+                (reading.at.at, holdings.iter().map(|holding| reading.balance(*holding)).collect())
             }
-            Some(amounts) => (number, amounts?),
+            amounts => (before_cut_over, amounts?),
         };
-        let opening = |((address, asset), amount)| Opening { address, asset, block_number, amount };
+        read.push(at);
+        let opening = |((address, asset), amount)| Opening { address, asset, block_number: at.number, amount };
         openings.extend(holdings.into_iter().zip(amounts).map(opening));
     }
     if !openings.is_empty() {
+        let anchor = station.anchor(&read).await?;
         let mut tx = store.write().await?;
+        anchor.check(&mut tx).await?;
         store::movements::add_openings(&mut tx, chain.id, &openings).await?;
         tx.commit().await?;
     }
-    Ok(taken_as_given)
+    Ok(unchecked)
 }

@@ -14,7 +14,7 @@ pub struct Report {
     pub chain: String,
     pub block_number: Option<u64>,
     pub addresses: usize,
-    /// Balances of imported addresses that had no earlier one to be checked against. The next audit starts from them.
+    /// Balances of imported addresses that had no earlier one to be checked against. A later audit checks them.
     pub opened: usize,
     pub assets: Vec<AssetTotals>,
     pub drifts: Vec<Drift>,

@@ -91,7 +91,7 @@ fn describe(report: &Report) -> String {
     let mut text = format!("{chain}: {addresses} addresses at block {}\n\n", or_dash(report.block_number));
     text += &table(["asset", "opening", "in", "out", "gas", "on chain"], report.assets.iter().map(totals));
     if *opened > 0 {
-        text += &format!("\n{opened} balances of imported addresses had no earlier state, and open at this block.\n");
+        text += &format!("\n{opened} balances of imported addresses had no earlier state to be checked against.\n");
     }
     if !report.drifts.is_empty() {
         let row = |drift: &Drift| {

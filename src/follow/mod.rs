@@ -4,6 +4,7 @@
 //! entries, events and the cursor in one transaction. A restart is just the next step.
 
 mod advance;
+mod anchor;
 mod lease;
 pub mod operate;
 mod rescan;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
+pub(crate) use anchor::Anchor;
 pub use lease::{Claim, LeaseLost};
 pub use scope::check_scope;
 use watchlist::Watchlist;

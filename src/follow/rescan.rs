@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     deposit::{self, Journal, unexplained},
-    model::{Movement, Span},
-    source::SourceError,
+    model::{Movement, Span, TransferKind},
     store::{
         self,
         rescans::{Only, Rescan},
@@ -46,23 +45,18 @@ impl Follower {
 
     /// Returns false if the rescan was cancelled meanwhile.
     async fn commit_rescanned(&self, rescan: &Rescan, batch: &[Span]) -> Result<bool> {
-        let Station { chain, store, source, .. } = &self.station;
+        let Station { chain, store, .. } = &self.station;
         let (first, last) = ends(batch);
-        // The batch and the cursor are both on the agreed chain, so the batch is on the stored one.
         let before = self.fenced(&mut store.read().await?).await?;
-        let cursor = before.position.cursor.filter(|cursor| cursor.at.number >= last.at.number);
         self.check_agreed(batch).await?;
-        let anchor = match cursor {
-            Some(cursor) if source.agreed(cursor.at.number).await?.at == cursor.at => cursor,
-            _ => return Err(reorged()),
-        };
+        let anchor = self.station.anchor(&[last.at]).await?;
 
         let Scanned { mut tx, state, owners, mut sightings } = self.scan(&before, batch).await?;
-        if store::blocks::at(&mut tx, chain.id, anchor.at.number).await? != Some(anchor) {
-            return Err(reorged());
-        }
+        anchor.check(&mut tx).await?;
         let stored = store::movements::in_blocks(&mut tx, chain.id, first.at.number..=last.at.number).await?;
-        let known: HashSet<_> = stored.iter().map(Movement::identity).collect();
+        // A stand-in has no transaction either, and could pass for a withdrawal.
+        let real = stored.iter().filter(|movement| movement.kind != TransferKind::Unexplained);
+        let known: HashSet<_> = real.map(Movement::identity).collect();
         let Only { tx_hash, addresses } = &rescan.only;
         sightings.retain(|deposit::Sighting { movement, .. }| {
             tx_hash.is_none_or(|hash| movement.tx_hash == Some(hash))
@@ -82,8 +76,4 @@ impl Follower {
         self.station.settle_and_commit(tx, journal, &state).await?;
         Ok(true)
     }
-}
-
-fn reorged() -> anyhow::Error {
-    SourceError::Unavailable("a reorg must be unwound first".into()).into()
 }
