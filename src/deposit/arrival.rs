@@ -75,13 +75,25 @@ pub async fn record(tx: &mut Tx, journal: &mut Journal, chain: ChainId, sighting
                 deposit = %twin.id, first = twin.block.number, again = deposit.block.number,
                 "one transaction was reported in two blocks; only the first counts"
             ),
-            earlier => {
+            mut earlier => {
+                if let Some(earlier) = earlier.as_mut().filter(|earlier| earlier.verdict.is_some())
+                    && fell_behind_cut_over(tx, earlier, deposit.block.number).await?
+                {
+                    earlier.verdict = None;
+                }
                 journal.detect(deposit, earlier.as_ref())?;
                 detected += 1;
             }
         }
     }
     Ok(detected)
+}
+
+/// Then it has become the old system's to pay, which whoever judged it could not know.
+async fn fell_behind_cut_over(tx: &mut Tx, earlier: &Deposit, new_block: u64) -> Result<bool> {
+    let rows = store::addresses::find(tx, &[earlier.address]).await?;
+    let cut_over = rows.iter().find(|row| row.chain == Some(earlier.chain)).and_then(|row| row.credit_from);
+    Ok(cut_over.is_some_and(|cut_over| new_block < cut_over && cut_over <= earlier.block.number))
 }
 
 pub(super) fn new_deposit(

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     deposit::{self, Journal},
-    model::{Checkpoint, Span},
+    model::{Checkpoint, SourceMode, Span},
     progress::Progress,
     source::{SourceError, Survey},
     store::{
@@ -36,10 +36,13 @@ impl Follower {
 
         while let Some(batch) = upcoming? {
             let (first, last) = ends(&batch);
-            if state.position.cursor.is_some_and(|cursor| cursor.at.hash != first.parent) {
-                // Either our blocks or the new ones are off the agreed chain.
-                let unwound = self.unwind(&state, tip).await?;
-                return if unwound { Ok(Step::Unfinished) } else { Err(self.disown(&batch[0]).into()) };
+            match state.position.cursor {
+                Some(cursor) if cursor.at.hash == first.parent => {}
+                // Without a cursor there may still be earlier blocks that a rescan stored.
+                _ if self.unwind(&state, tip).await? => return Ok(Step::Unfinished),
+                // Ours are on the agreed chain, so the new ones are not.
+                Some(_) => return Err(self.disown(&batch[0]).into()),
+                None => {}
             }
             (state, upcoming) =
                 tokio::try_join!(self.commit(&state, survey, &batch), async { Ok(batches.next().await) })?;
@@ -56,7 +59,9 @@ impl Follower {
             "the source skipped to block {}",
             first.at.number
         );
-        if last.at != survey.tip.at {
+        // Logs are asked for by height, so they are of this branch only if it is still the chain afterwards.
+        let read_by_height = self.scope.source == SourceMode::Logs && first.at != last.at;
+        if last.at != survey.tip.at || read_by_height {
             self.check_agreed(batch).await?;
         }
         let position = self.position_at(last.into(), before, survey, &checkpoints(batch, &[])).await?;

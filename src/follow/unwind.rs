@@ -41,10 +41,14 @@ impl Follower {
         let mut tx = store.write().await?;
         let mut state = self.fenced(&mut tx).await?;
         ensure!(state.position == before.position, "the cursor moved while the fork was sought");
-        let depth = state.next_block(lost) - lost;
-        state.position.cursor = kept;
+        let depth = state.next_block(lost).saturating_sub(lost);
+        // The blocks before the first one followed are for rescans to read again, as only they were asked to.
+        let first_followed = state.first_block.unwrap_or(chain.start_block);
+        let cursor = kept.filter(|kept| kept.at.number >= first_followed);
+        store::rescans::rewind(&mut tx, chain.id, first_unwound..first_followed).await?;
+        state.position.cursor = cursor;
         if state.position.settled.is_some_and(|settled| settled.at.number >= first_unwound) {
-            state.position.settled = kept;
+            state.position.settled = cursor;
         }
         if let Some(block) = broken_final {
             let reason = format!(
@@ -54,7 +58,7 @@ impl Follower {
             );
             let halted = [Alert::new(AlertKind::Halted, "", &reason)];
             outbox::alerts::update(&mut tx, chain, |kind| kind == AlertKind::Halted, &halted).await?;
-            (state.halted_because, state.position.finalized) = (Some(reason), kept.map(|kept| kept.at));
+            (state.halted_because, state.position.finalized) = (Some(reason), cursor.map(|block| block.at));
         }
         store::chains::save(&mut tx, &state).await?;
         store::blocks::remove_from(&mut tx, chain.id, first_unwound).await?;

@@ -1,6 +1,6 @@
 //! Requests to scan blocks again, and how far each has come.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
 
@@ -60,6 +60,13 @@ pub async fn advance(tx: &mut Tx, id: u64, from: u64, next_block: u64, found: u6
     let sql = "UPDATE rescan SET next_block = $3, deposits_found = deposits_found + $4
         WHERE seq = $1 AND next_block = $2 AND next_block <= last_block";
     Ok(tx.execute(sql, params![id, from, next_block, found]).await? == 1)
+}
+
+/// Has every rescan that went into these blocks read them again.
+pub async fn rewind(tx: &mut Tx, chain: ChainId, blocks: Range<u64>) -> Result<()> {
+    let sql = "UPDATE rescan SET next_block = CASE WHEN first_block > $2 THEN first_block ELSE $2 END
+        WHERE chain_id = $1 AND next_block > $2 AND first_block < $3 AND $2 < $3";
+    tx.execute(sql, params![chain, blocks.start, blocks.end]).await.map(drop)
 }
 
 /// Ends it at the last block that it scanned.
