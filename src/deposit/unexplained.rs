@@ -49,7 +49,10 @@ pub async fn book(
     Ok(id)
 }
 
-/// Shrinks the stand-ins that these newly found movements account for.
+/// Shrinks the stand-ins that these newly found movements account for, the earliest first.
+///
+/// An inflow may be part of any later one: an unseen outflow can hide it from one audit, and once that is found,
+/// the next audit takes it for new. Taking too much is harmless, as an audit books the rest again.
 pub async fn explain(tx: &mut Tx, journal: &mut Journal, chain: ChainId, found: &mut [Sighting]) -> Result<()> {
     let mut inflows: HashMap<_, Vec<&mut Sighting>> = HashMap::new();
     for sighting in found.iter_mut().filter(|sighting| sighting.movement.direction == Direction::In) {
@@ -58,6 +61,9 @@ pub async fn explain(tx: &mut Tx, journal: &mut Journal, chain: ChainId, found: 
     let addresses: Vec<_> = inflows.keys().map(|(address, _)| *address).collect();
     let mut unclaimed: HashMap<_, Amount> = HashMap::new();
 
+    let openings = store::movements::openings(tx, chain, &addresses).await?;
+    let opened_at: HashMap<_, _> = openings.iter().map(|it| ((it.address, it.asset), it.block_number)).collect();
+
     let stored = store::movements::of_addresses(tx, chain, &addresses).await?;
     for stand_in in stored.into_iter().filter(|movement| movement.kind == TransferKind::Unexplained) {
         let Some(inflows) = inflows.get_mut(&(stand_in.address, stand_in.asset)) else { continue };
@@ -65,16 +71,18 @@ pub async fn explain(tx: &mut Tx, journal: &mut Journal, chain: ChainId, found: 
         let booked =
             store::deposits::by_id(tx, id_of(chain, by, &stand_in)).await?.context("a stand-in has no deposit")?;
 
+        let audited = opened_at.get(&(stand_in.address, stand_in.asset)).map_or(0, |at| at + 1)..=stand_in.block_number;
         let mut left = stand_in.amount;
         for Sighting { movement, deposit } in inflows.iter_mut().map(|sighting| &mut **sighting) {
             let unclaimed = unclaimed.entry(movement.identity()).or_insert(movement.amount);
             let claimed = left.min(*unclaimed);
-            if claimed.is_zero() || !(stand_in.ordinal..=stand_in.block_number).contains(&movement.block_number) {
+            if claimed.is_zero() || !audited.contains(&movement.block_number) {
                 continue;
             }
             (left, *unclaimed) = (left.saturating_sub(claimed), unclaimed.saturating_sub(claimed));
-            // An approval covers no more than the amount that the person saw.
-            if let Some(deposit) = deposit.as_mut().filter(|_| claimed == movement.amount) {
+            // A verdict covers no more than the amount and the blocks that the person saw.
+            let was_judged = claimed == movement.amount && movement.block_number >= stand_in.ordinal;
+            if let Some(deposit) = deposit.as_mut().filter(|_| was_judged) {
                 deposit.verdict = booked.verdict;
             }
         }
