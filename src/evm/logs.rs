@@ -71,6 +71,8 @@ impl Query<'_> {
             let to = from + size as u64 - 1;
             let (blocks, taken) = match self.request(node, from, to, pin.filter(|_| to == end)).await {
                 Ok(answer) => answer,
+                // Starting the range over would raise the limit again, and trip on it at the same place.
+                Err(fault) if fault.kind == Adapted => continue,
                 Err(fault) if fault.kind == TooLarge && size == 1 => self.by_receipts(node, from).await?,
                 Err(fault) if fault.kind == TooLarge => {
                     node.log_blocks.refused(size);

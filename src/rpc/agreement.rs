@@ -120,7 +120,19 @@ impl<M: Member> Pool<M> {
             // Against the middle, so that one endpoint that runs ahead does not become everyone's source.
             endpoint.standing().lagging = number.saturating_add(ORDINARY_LAG_BLOCKS) < heights[heights.len() / 2];
             let age = Timestamp::now().duration_since(latest.time);
-            if number < heights[heights.len() - 1] && age.is_positive() && age.unsigned_abs() > self.stale_after {
+            let is_stuck =
+                number < heights[heights.len() - 1] && age.is_positive() && age.unsigned_abs() > self.stale_after;
+            // If most are at this block the chain itself may have stalled, and whoever goes on be making blocks up.
+            let is_with_most = views.iter().filter(|(_, view)| view.latest == *latest).count() * 2 > views.len();
+            if is_stuck && is_with_most {
+                let message = format!(
+                    "most endpoints have been at block {number} since {} while another goes on, and they are \
+                     believed: repair or remove what is wrong",
+                    latest.time
+                );
+                self.dispute(*at, &message);
+            }
+            if is_stuck && !is_with_most {
                 let why = format!("{}: stuck at block {number} of {} while others go on", endpoint.name, latest.time);
                 endpoint.take_seat(Seat::Stale, Some(why));
             } else if endpoint.in_service() {

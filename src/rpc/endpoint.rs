@@ -11,7 +11,10 @@ use std::{
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use metrics::{Label, counter, histogram};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use tokio::time::{Instant, timeout};
 
 use super::{
@@ -100,7 +103,8 @@ impl Endpoint {
         }
     }
 
-    /// Throttling is waited out here, so that one refusal does not void the other requests of an operation.
+    /// Throttling is waited out here and a refused batch is split here, so that one refusal does not void the other
+    /// requests of an operation. A long one would never end: its own successes raise the limit that it then trips on.
     async fn send_patiently(&self, mut calls: &[Call], lane: Lane) -> Result<Vec<Part>, Fault> {
         let mut parts = Vec::new();
         let (mut refusals, mut since) = (0, Instant::now());
@@ -123,7 +127,10 @@ impl Endpoint {
                     }
                     self.count(&fault);
                 }
-                Err(fault) => return Err(self.learn(fault, batch[0].method, batch.len(), true)),
+                Err(fault) => match self.learn(fault, batch[0].method, batch.len(), true) {
+                    fault if fault.kind == Adapted => {}
+                    fault => return Err(fault),
+                },
             }
         }
         Ok(parts)
@@ -150,7 +157,7 @@ impl Endpoint {
             self.standing().latency = Some(sent.elapsed());
         }
 
-        let Some(fault) = self.refusal_in(&response) else {
+        let Some(fault) = self.refusal_in(&response).or_else(|| refusal_of_batch(&response.body, calls)) else {
             self.pace.window.accepted(turn.company);
             return Ok(response.body);
         };
@@ -289,6 +296,14 @@ impl Endpoint {
     fn labels(&self, key: &'static str, value: &'static str) -> Vec<Label> {
         vec![Label::new("chain", self.chain.clone()), Label::new("endpoint", self.name.clone()), Label::new(key, value)]
     }
+}
+
+/// An error in place of a whole batch's replies, unless the body is too long to be only that.
+fn refusal_of_batch(body: &[u8], calls: &[Call]) -> Option<Fault> {
+    const LONGEST_REFUSAL_BYTES: usize = 1 << 10;
+    let outcome =
+        (calls.len() > 1 && body.len() <= LONGEST_REFUSAL_BYTES).then(|| wire::decode::<IgnoredAny>(body, calls.len()));
+    outcome?.err().filter(|fault| matches!(fault.kind, TooLarge | Refused))
 }
 
 impl Replies {

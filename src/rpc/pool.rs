@@ -184,12 +184,17 @@ impl<M: Member> Pool<M> {
             if winner.is_some() {
                 self.members[position].endpoint().bench(&format!("outvoted on {what}"));
             }
-            let dispute = Dispute { message: message.clone(), last_seen: Instant::now(), reported: false };
-            if self.disputes.lock().unwrap().insert(position, dispute).is_none() {
-                tracing::warn!(chain = self.chain, "{message}");
-            }
+            self.dispute(position, &message);
         }
         winner.ok_or(SourceError::Disagreement(message))
+    }
+
+    /// Raises an alert that this endpoint and others tell different stories.
+    pub(super) fn dispute(&self, position: usize, message: &str) {
+        let dispute = Dispute { message: message.into(), last_seen: Instant::now(), reported: false };
+        if self.disputes.lock().unwrap().insert(position, dispute).is_none() {
+            tracing::warn!(chain = self.chain, "{message}");
+        }
     }
 
     /// Those in service, best first. The benched come last rather than never, the longest benched first.
