@@ -7,5 +7,5 @@ mod issue;
 pub mod seal;
 pub mod seed;
 
-pub use import::{Imported, import, read_import_file};
+pub use import::{Claim, Imported, import, read_import_file};
 pub use issue::{Issued, issue, skip_indexes};

@@ -12,6 +12,7 @@ mod e2e;
 mod endpoints;
 mod events;
 mod harness;
+mod simulation;
 mod store;
 mod sweep;
 mod wire;
