@@ -8,6 +8,7 @@ mod deposits;
 mod endpoints;
 mod identity;
 mod init;
+mod reconcile;
 mod reorgs;
 mod rescan;
 mod service;
