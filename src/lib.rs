@@ -26,6 +26,7 @@ pub mod table;
 // The stages.
 pub mod audit;
 pub mod catalog;
+pub mod closing;
 pub mod deposit;
 pub mod evm;
 pub mod export;

@@ -65,9 +65,7 @@ impl Books {
             None => Default::default(),
         };
         let mut booked = Booked { opening: opening.into(), ..Booked::default() };
-        for movement in
-            self.of(holding).filter(|movement| (opened_at + 1..=block_number).contains(&movement.block_number))
-        {
+        for movement in self.counted(holding).filter(|movement| movement.block_number <= block_number) {
             *match movement.direction {
                 Direction::In => &mut booked.inflow,
                 Direction::Out => &mut booked.outflow,
@@ -83,6 +81,12 @@ impl Books {
         let ranges = self.of(holding).filter(|m| m.kind == TransferKind::Unexplained && m.ordinal < m.block_number);
         let opened_at = self.openings.get(&holding).map(|opening| opening.block_number);
         ranges.map(|movement| movement.block_number).chain(opened_at).max().unwrap_or(0)
+    }
+
+    /// The movements since the opening.
+    pub fn counted(&self, holding: Holding) -> impl Iterator<Item = &Movement> {
+        let opened_at = self.openings.get(&holding).map_or(0, |opening| opening.block_number);
+        self.of(holding).filter(move |movement| movement.block_number > opened_at)
     }
 
     fn of(&self, holding: Holding) -> impl Iterator<Item = &Movement> {

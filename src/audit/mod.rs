@@ -4,6 +4,7 @@ mod books;
 mod narrow;
 mod read;
 mod report;
+mod statement;
 
 use std::collections::HashMap;
 
@@ -15,6 +16,7 @@ use books::Books;
 use narrow::Finding;
 use read::Reading;
 pub use report::{AssetTotals, Drift, Report};
+pub use statement::{StatementLine, statement};
 
 use crate::{
     deposit::{Journal, unexplained},

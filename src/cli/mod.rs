@@ -4,6 +4,7 @@ mod address;
 mod audit;
 mod chain;
 mod context;
+mod day;
 mod deposit;
 mod doctor;
 mod events;
@@ -85,6 +86,12 @@ enum Command {
     Export(export::Args),
     /// Compare a ledger with the chain, and explain each difference
     Reconcile(Box<reconcile::Args>),
+    /// List reconciled days, sign one off, or show its statement
+    #[command(subcommand)]
+    Day(day::DayCommand),
+    /// List the breaks that are open, or resolve one
+    #[command(subcommand)]
+    Break(day::BreakCommand),
     /// Check the books against on-chain balances
     Audit(audit::Args),
     /// Scan a range, a transaction or an address again, crediting nothing twice
@@ -136,6 +143,8 @@ impl Command {
             Self::Rescan(args) => rescan::run(args, context).await?,
             Self::Chain(command) => chain::run(command, context).await?,
             Self::Sweep(command) => sweep::run(command, context).await?,
+            Self::Day(command) => day::day(command, context).await?,
+            Self::Break(command) => day::breaks(command, context).await?,
             Self::Restored(args) => restored::run(args, context).await?,
         }
         Ok(ExitCode::SUCCESS)

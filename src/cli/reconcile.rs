@@ -12,6 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::{BREAKS, Context, context::stop_signal};
 use crate::{
+    closing::{self, Findings},
     reconcile::{
         self, DateOrder, DecimalMark, Job, Pair, Reports, Rules, Scope, Settings, Side, Sides, Summary, Verdict,
         stored::Stored,
@@ -100,17 +101,23 @@ fn against_files(args: &Args, rules: Rules, settings: &Settings) -> Result<Summa
 
 async fn against_store(args: Args, rules: Rules, settings: Settings, context: &Context) -> Result<Summary> {
     let (config, store) = context.open().await?;
+    let mut findings = Findings::begin();
     let stored = Stored::open(&store, &config, args.window(&config.time_zone)?, rules.clone()).await?;
-    let (summary, memory) = spawn_blocking(move || {
+    let (summary, memory, findings) = spawn_blocking(move || {
         let job =
             stored.job(reconcile::open(&args.ledger, Side::Ledger, &rules, &settings.scratch)?, &settings.scratch)?;
         let mut reports = Reports::new(&args.out, job.fields())?;
-        let (summary, memory) = stored.run(job, &settings, |items| reports.add(items))?;
-        reports.finish(&summary).map(|()| (summary, memory))
+        let fields = job.fields().to_vec();
+        let (summary, memory) = stored.run(job, &settings, |items| {
+            findings.add(&items, &fields);
+            reports.add(items)
+        })?;
+        reports.finish(&summary).map(|()| (summary, memory, findings))
     })
     .await??;
     let mut tx = store.write().await?;
     memory.save(&mut tx).await?;
+    closing::record(&mut tx, &summary, findings).await?;
     tx.commit().await.map(|()| summary)
 }
 

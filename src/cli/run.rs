@@ -7,10 +7,12 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tracing::Instrument;
 
 use super::{Context, context::stop_signal};
-use crate::{api, service};
+use crate::{api, closing, service};
 
 /// How long requests in flight may take after the signal to stop.
 const GRACE: Duration = Duration::from_secs(5);
+
+const FOLLOW_UP_EVERY: Duration = Duration::from_secs(300);
 
 pub async fn run(context: &Context) -> Result<()> {
     let stop = stop_signal()?;
@@ -24,6 +26,12 @@ pub async fn run(context: &Context) -> Result<()> {
     let server = axum::serve(listener, api::router(service.clone(), stop.clone())?)
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
+
+    let store = service.store.clone();
+    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+        let refresh = || async { closing::refresh(&store).await.map(|()| service::Pace::Idle) };
+        service::repeat("following up breaks", FOLLOW_UP_EVERY, refresh).await;
+    }));
 
     // A task each, so that one sick chain delays no other.
     let mut chains = JoinSet::new();

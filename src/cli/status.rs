@@ -10,7 +10,7 @@ use super::{
 use crate::{
     config::Config,
     status::{self, ChainStatus},
-    store::Store,
+    store::{self, Store, closing::DayRun},
 };
 
 pub async fn run(context: &Context) -> Result<()> {
@@ -20,7 +20,13 @@ pub async fn run(context: &Context) -> Result<()> {
 
 pub(super) async fn print(context: &Context, config: &Config, store: &Store) -> Result<()> {
     let chains = status::of_chains(&mut store.read().await?, config).await?;
-    context.print(&json!({ "data": chains }), || describe(&chains))
+    let reopened = store::closing::reopened(&mut store.read().await?).await?;
+    let note = |run: &DayRun| {
+        let because = run.reopened_because.as_deref().unwrap_or_default();
+        format!("\n{}: {} was signed off, and is reopened: {because}", run.source, run.name)
+    };
+    let text = || describe(&chains) + &reopened.iter().map(note).collect::<String>();
+    context.print(&json!({ "data": chains, "reopened_days": reopened }), text)
 }
 
 fn describe(chains: &[ChainStatus]) -> String {

@@ -70,7 +70,8 @@ impl Journal {
         store::deposits::save(tx, &deposits).await?;
         store::deposits::add_history(tx, &history).await?;
         ledger::post(tx, &self.entries, self.now).await?;
-        store::outbox::append(tx, &events).await
+        store::outbox::append(tx, &events).await?;
+        outbox::days::reopen_touched(tx, &self.changes).await
     }
 
     /// Makes `found` pending. `earlier` is its record from before it left the chain, if it has one.

@@ -7,6 +7,7 @@
 
 pub mod alerts;
 mod courier;
+pub mod days;
 pub mod destinations;
 mod dispatch;
 pub mod feed;

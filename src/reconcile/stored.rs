@@ -28,7 +28,7 @@ use crate::{
     window::{self, Window},
 };
 
-const UNNAMED_SOURCE: &str = "ledger";
+pub const UNNAMED_SOURCE: &str = "ledger";
 
 /// One window of one source. Its methods that are not `async` block, so call them from `spawn_blocking`.
 pub struct Stored {

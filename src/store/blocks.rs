@@ -33,3 +33,10 @@ pub async fn within(tx: &mut Tx, chain: ChainId, window: &Range<Timestamp>) -> R
     let (first, last): (Option<u64>, _) = tx.one(sql, params![chain, window.start, window.end]).await?;
     Ok(first.zip(last))
 }
+
+/// The block after the last one stored before the window, and the last one stored before its end.
+pub async fn around(tx: &mut Tx, chain: ChainId, window: &Range<Timestamp>) -> Result<Option<(u64, u64)>> {
+    let sql = "SELECT number FROM block WHERE chain_id = $1 AND time < $2 ORDER BY time DESC, number DESC LIMIT 1";
+    let before = tx.first::<u64>(sql, params![chain, window.start]).await?;
+    Ok(tx.first(sql, params![chain, window.end]).await?.map(|last| (before.map_or(0, |before| before + 1), last)))
+}

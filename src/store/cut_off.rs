@@ -69,3 +69,11 @@ pub async fn replace(tx: &mut Tx, run: &Run, left: &HashMap<DepositId, Left>) ->
     let items = left.iter().map(|(id, left)| params![run.source, run.start, run.end, id, left]).collect();
     tx.insert("cut_off_item (source, window_start, window_end, deposit_id, state)", items, "").await
 }
+
+/// Notes that the ledger of the window which begins at `start` has booked the deposit after all.
+pub async fn note_booked(tx: &mut Tx, source: &str, start: Timestamp, id: DepositId) -> Result<()> {
+    let sql = "INSERT INTO cut_off_item (source, window_start, window_end, deposit_id, state)
+        SELECT source, window_start, window_end, $3, $4 FROM cut_off_window WHERE source = $1 AND window_start = $2
+        ON CONFLICT (source, window_start, window_end, deposit_id) DO UPDATE SET state = excluded.state";
+    tx.execute(sql, params![source, start, id, Left::Booked]).await.map(drop)
+}

@@ -19,6 +19,7 @@ pub mod addresses;
 pub mod alerts;
 pub mod blocks;
 pub mod chains;
+pub mod closing;
 pub mod coverage;
 pub mod cut_off;
 pub mod delivery;

@@ -7,6 +7,7 @@ pub mod support;
 pub mod chain;
 
 mod api;
+mod closing;
 mod contracts;
 mod e2e;
 mod endpoints;

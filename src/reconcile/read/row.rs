@@ -49,6 +49,15 @@ pub struct Entry {
     pub booked: Option<Window>,
 }
 
+impl Entry {
+    /// Equal for two rows whose compared values are, however they were written.
+    pub fn digest(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        self.values.iter().for_each(|value| _ = hasher.update(blake3::hash(value.as_ref()).as_bytes()));
+        hasher.finalize().to_hex()[..32].into()
+    }
+}
+
 pub struct RowReader<'a> {
     source: &'a Source,
     mapping: &'a Mapping,

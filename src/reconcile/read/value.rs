@@ -29,6 +29,12 @@ pub struct Values {
     ends: Vec<usize>,
 }
 
+impl AsRef<[u8]> for Value {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 impl Values {
     pub fn clear(&mut self) {
         self.bytes.clear();
