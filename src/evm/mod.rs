@@ -34,7 +34,7 @@ use futures_util::stream::BoxStream;
 pub use inspect::{Report, identify};
 use node::Node;
 pub use payment::Transaction;
-pub use send::Market;
+pub use send::{Estimate, Market};
 
 use crate::{
     config,

@@ -39,6 +39,20 @@ pub struct Market {
     pub operator_fee: Amount,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Estimate {
+    Gas(u64),
+    Reverts,
+    /// The endpoint gave an error that says nothing about the payment.
+    Unknown,
+}
+
+impl Estimate {
+    pub fn gas(self) -> Option<u64> {
+        if let Self::Gas(gas) = self { Some(gas) } else { None }
+    }
+}
+
 impl Market {
     /// The most that a rollup charges beside the gas.
     pub fn rollup_fee(&self, gas_limit: u64) -> Amount {
@@ -66,7 +80,7 @@ impl EvmSource {
         let (latest, tip, rollup) = tokio::try_join!(
             self.answers::<Latest>("the base fee", 0, &latest),
             self.answers::<U128>("the priority fee", 0, &tip),
-            self.unless_reverted::<Bytes>("the rollup's fees", &rollup),
+            self.each("the rollup's fees", 0, &rollup, unless_reverted::<Bytes>),
         )?;
         let no_base_fee = || SourceError::Misconfigured("sweeping needs a chain with EIP-1559 fees".into());
         // Other chains have no code there and answer with nothing. Before Isthmus there is no operator fee.
@@ -93,15 +107,17 @@ impl EvmSource {
         Ok(self.answers::<Bytes>("code", 0, &calls).await?.iter().map(|code| !code.is_empty()).collect())
     }
 
-    /// The gas that each payment takes, unless it would fail. With no price given, the sender needs none for it.
-    pub async fn estimate(&self, payments: &[Payment]) -> Result<Vec<Option<u64>>, SourceError> {
+    /// With no price given, the sender needs no gas for it. One payment's error never holds up the others.
+    pub async fn estimate(&self, payments: &[Payment]) -> Result<Vec<Estimate>, SourceError> {
         let call = |payment: &Payment| {
             let (to, value, data) = call_of(payment);
             Call::new("eth_estimateGas", json!([{"from": payment.from, "to": to, "value": value, "data": data}]))
         };
-        let gas: Vec<Option<U64>> =
-            self.unless_reverted("gas estimates", &payments.iter().map(call).collect::<Vec<_>>()).await?;
-        Ok(gas.iter().map(|gas| gas.as_ref().map(U64::to)).collect())
+        let read = |outcome| {
+            let gas = unless_reverted::<U64>(outcome);
+            Ok(gas.map_or(Estimate::Unknown, |gas| gas.map_or(Estimate::Reverts, |gas| Estimate::Gas(gas.to()))))
+        };
+        self.each("gas estimates", 0, &payments.iter().map(call).collect::<Vec<_>>(), read).await
     }
 
     /// Offers the transactions to every endpoint. A refusal proves nothing, as another may have taken
@@ -137,19 +153,6 @@ impl EvmSource {
         self.each(what, height, calls, |outcome| outcome).await
     }
 
-    async fn unless_reverted<T: DeserializeOwned>(
-        &self,
-        what: &str,
-        calls: &[Call],
-    ) -> Result<Vec<Option<T>>, SourceError> {
-        // Nodes word a failing execution in many ways, and none of them may hold up the other calls.
-        let fails = |fault: &Fault| matches!(fault.kind, Reverted | Refused);
-        self.each(what, 0, calls, |outcome| {
-            outcome.map(Some).or_else(|fault| if fails(&fault) { Ok(None) } else { Err(fault) })
-        })
-        .await
-    }
-
     async fn each<T: DeserializeOwned, U>(
         &self,
         what: &str,
@@ -162,5 +165,15 @@ impl EvmSource {
             node.endpoint.ask(calls, Lane::Data).await?.parse_each()?.into_iter().map(read).collect()
         };
         self.pool.serve(height, ask).await.map(|(_, answers)| answers).map_err(|failures| failures.unavailable(what))
+    }
+}
+
+fn unless_reverted<T>(outcome: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    // Old tokens fail by an invalid opcode or by burning all gas, which nodes word in their own ways.
+    let halts =
+        |text: String| ["evm error", "out of gas", "gas required exceeds"].iter().any(|words| text.contains(words));
+    match outcome {
+        Err(fault) if fault.kind == Reverted || halts(fault.text.to_lowercase()) => Ok(None),
+        outcome => outcome.map(Some),
     }
 }

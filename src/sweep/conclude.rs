@@ -43,7 +43,7 @@ impl Sweeper {
                 (SweepState::Failed, format!("{hash} moved nothing to the treasury"))
             }
             Some((hash, _)) => (SweepState::Done, format!("confirmed as {hash}")),
-            None => (SweepState::Failed, "a transaction that is not ours took its nonce".into()),
+            None => (SweepState::Cancelled, "another transaction took its nonce".into()),
         };
         Ok(Some(Sweep { state, reason, changed_at: outbox::now(), outcome, ..flight.sweep.clone() }))
     }

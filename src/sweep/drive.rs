@@ -15,7 +15,7 @@ use super::{
     sweeper::{Round, Sweeper},
 };
 use crate::{
-    evm::Market,
+    evm::{Estimate, Market},
     model::{Address, Amount, AssetId, Attempt, Payment, Sweep, SweepState},
     outbox,
     source::Source,
@@ -68,7 +68,18 @@ impl Sweeper {
 
     /// The nonces that are neither mined nor known to be used.
     fn waiting<'a>(&self, round: &'a Round) -> impl Iterator<Item = &'a Slot> {
-        round.flights.iter().flat_map(|flight| &flight.slots).filter(|slot| self.is_waiting(slot))
+        let live =
+            |flight: &'a Flight| flight.top_ups().chain(flight.main_slot().filter(|_| !self.is_stalled(round, flight)));
+        round.flights.iter().flat_map(live).filter(|slot| self.is_waiting(slot))
+    }
+
+    /// Whether its signed transaction must not be sent again: its funds have lost their credit, or its mandate
+    /// has ended. It may yet be mined, so it stays open, and the address's next sweep takes its nonce.
+    pub(super) fn is_stalled(&self, round: &Round, flight: &Flight) -> bool {
+        let Flight { sweep, holding, .. } = flight;
+        let unsendable =
+            |slot: &Slot| slot.last().amount > holding.movable(sweep.asset) || self.price_cap(round, sweep).is_none();
+        flight.main_slot().is_some_and(|slot| self.is_waiting(slot) && unsendable(slot))
     }
 
     fn is_waiting(&self, slot: &Slot) -> bool {
@@ -112,6 +123,7 @@ impl Sweeper {
             return bump(Role::TopUp, top_up);
         }
         match flight.main_slot() {
+            Some(_) if self.is_stalled(round, flight) => None,
             Some(slot) => bump(Role::Sweep, slot),
             None => Some(Need { flight, role: Role::Sweep, replaces: None }),
         }
@@ -131,7 +143,8 @@ impl Sweeper {
         let (mut signed, mut ended) = (Vec::new(), Vec::new());
         for (at, need) in needs.iter().enumerate() {
             let sweep = &need.flight.sweep;
-            let decision = match self.price_cap(round, sweep) {
+            let any_cap = || round.mandates.iter().map(|mandate| mandate.terms.max_fee_per_gas()).max();
+            let decision = match if need.role == Role::TopUp { any_cap() } else { self.price_cap(round, sweep) } {
                 _ if !self.keys.controls(sweep) => {
                     Decision::End(SweepState::Failed, "the seed has no key for this address")
                 }
@@ -192,11 +205,19 @@ impl Sweeper {
     async fn desk(&self, round: &Round, needs: &[Need<'_>]) -> Result<Desk> {
         let (gas_wallet, market) = (self.keys.gas_wallet(), self.market().await?);
         let senders: Vec<_> = needs.iter().map(|need| need.flight.sweep.address).chain([gas_wallet]).collect();
-        let mut next_nonces = self.node.nonces(self.node.survey().await?.tip.at, &senders).await?;
+        let counts = self.node.nonces(self.node.survey().await?.tip.at, &senders).await?;
+        let mut next_nonces = counts.clone();
         // A node that lags would repeat a nonce.
         for (sender, last) in store::sweeps::last_nonces(&mut self.store.read().await?, self.chain.id, &senders).await?
         {
             next_nonces.entry(sender).and_modify(|next| *next = (last + 1).max(*next));
+        }
+        let stalled =
+            round.flights.iter().filter(|flight| self.is_stalled(round, flight)).filter_map(Flight::main_slot);
+        for (sender, nonce) in stalled.map(Slot::key) {
+            if counts.get(&sender) == Some(&nonce) {
+                next_nonces.insert(sender, nonce);
+            }
         }
         let on_their_way = self.waiting(round).map(Slot::last).filter(|attempt| attempt.sender == gas_wallet);
         let promised = on_their_way.fold(Amount::ZERO, |sum, attempt| sum.saturating_add(outlay(attempt, &market)));
@@ -223,7 +244,7 @@ impl Desk {
 }
 
 /// `amount` is what may leave the address; the estimates are the sweep's and a top-up's.
-fn decide(need: &Need, amount: Amount, estimates: (Option<u64>, Option<u64>), cap: u128, desk: &Desk) -> Decision {
+fn decide(need: &Need, amount: Amount, estimates: (Estimate, Estimate), cap: u128, desk: &Desk) -> Decision {
     let (Flight { sweep, holding, .. }, market) = (need.flight, &desk.market);
     let Some(offer) = Offer::new(market, need.replaces.map(|old| old.price), cap) else { return Decision::Wait };
     let order = |role, nonce, amount, gas_limit, price| {
@@ -240,14 +261,20 @@ fn decide(need: &Need, amount: Amount, estimates: (Option<u64>, Option<u64>), ca
     if amount.is_zero() {
         return Decision::End(SweepState::Cancelled, "its funds are no longer credited");
     }
-    let Some(estimate) = estimates.0 else { return Decision::End(SweepState::Failed, "the transfer reverts") };
+    let estimate = match estimates.0 {
+        Estimate::Gas(gas) => gas,
+        Estimate::Reverts => return Decision::End(SweepState::Failed, "the transfer reverts"),
+        Estimate::Unknown => return Decision::Wait,
+    };
     let gas_limit = fees::gas_limit(estimate, sweep.asset);
     let nonce = need.replaces.map_or(desk.next_nonces[&sweep.address], |old| old.nonce);
 
     if sweep.asset == AssetId::Native {
         let price = offer.exact(market);
         return match amount.saturating_sub(fees::cost(gas_limit, price.max, market)) {
-            Amount::ZERO => Decision::End(SweepState::Cancelled, "the fee would take all of it"),
+            value if value <= amount.saturating_sub(value) => {
+                Decision::End(SweepState::Cancelled, "the fee would take half of it")
+            }
             value => order(Role::Sweep, nonce, value, gas_limit, price),
         };
     }
@@ -255,12 +282,11 @@ fn decide(need: &Need, amount: Amount, estimates: (Option<u64>, Option<u64>), ca
     if let Some(price) = offer.within(gas_held, gas_limit, market) {
         return order(Role::Sweep, nonce, amount, gas_limit, price);
     }
-    let (Some(estimate), Some(plain)) = (estimates.1, Offer::new(market, None, cap)) else {
-        return if desk.gas_funds.is_zero() {
-            Decision::LacksGas
-        } else {
-            Decision::End(SweepState::Failed, "the address refuses gas")
-        };
+    let (estimate, plain) = match (estimates.1, Offer::new(market, None, cap)) {
+        (Estimate::Gas(gas), Some(plain)) => (gas, plain),
+        _ if desk.gas_funds.is_zero() => return Decision::LacksGas,
+        (Estimate::Reverts, _) => return Decision::End(SweepState::Failed, "the address refuses gas"),
+        _ => return Decision::Wait,
     };
     let (value, top_up_limit) = (
         fees::cost(gas_limit, offer.wanted.max, market).saturating_sub(gas_held),

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::mandate::{Mandate, Terms};
-use crate::model::{Address, Amount, AssetId, ChainId, Hash};
+use crate::model::{Address, AssetId, ChainId, Hash};
 
 pub struct Guard {
     log: File,
@@ -104,12 +104,16 @@ impl Guard {
         now: Timestamp,
     ) -> Option<Spend> {
         let cap = mandate.terms.cap(address, asset).filter(|_| self.is_in_force(mandate, now))?;
-        let pot = Pot::of(mandate, chain, now);
-        let left = |cap: Amount, used: Option<&U256>| cap.0.saturating_sub(used.copied().unwrap_or_default());
-        Some(Spend {
-            amount: left(cap, self.moved.get(&pot.account(asset, address))),
-            fees: left(mandate.terms.fee_cap(), self.fees.get(&pot)),
-        })
+        let moved = self.moved.get(&Pot::of(mandate, chain, now).account(asset, address)).copied().unwrap_or_default();
+        Some(Spend { amount: cap.0.saturating_sub(moved), fees: self.fees_left(mandate, chain, now) })
+    }
+
+    fn fees_left(&self, mandate: &Mandate, chain: ChainId, now: Timestamp) -> U256 {
+        mandate
+            .terms
+            .fee_cap()
+            .0
+            .saturating_sub(self.fees.get(&Pot::of(mandate, chain, now)).copied().unwrap_or_default())
     }
 
     /// Charges the transaction to the first of these approved mandates that allows it, if one does.
@@ -124,11 +128,15 @@ impl Guard {
         let before = self.charged.get(&purpose).copied().unwrap_or_default();
         let more =
             Spend { amount: spend.amount.saturating_sub(before.amount), fees: spend.fees.saturating_sub(before.fees) };
+        // Every later top-up waits behind this one's nonce, so any mandate in force may pay to raise its fees.
+        let unblocks = purpose.sender != purpose.address && self.charged.contains_key(&purpose);
         let allows = |mandate: &&Mandate| {
             let room = self.room(mandate, purpose.chain, purpose.address, purpose.asset, now);
-            mandate.terms.treasury() == purpose.treasury
+            let covers =
+                mandate.terms.treasury() == purpose.treasury && room.is_some_and(|room| more.amount <= room.amount);
+            (covers || (unblocks && self.is_in_force(mandate, now)))
                 && max_fee_per_gas <= mandate.terms.max_fee_per_gas()
-                && room.is_some_and(|room| more.amount <= room.amount && more.fees <= room.fees)
+                && more.fees <= self.fees_left(mandate, purpose.chain, now)
         };
         let Some(mandate) = mandates.iter().find(allows) else { return Ok(false) };
         self.record(&Line::Charge(Pot::of(mandate, purpose.chain, now), purpose, more))?;
@@ -262,6 +270,18 @@ mod tests {
         guard.revoke(policy()[0].digest).and_then(|()| guard.flush()).unwrap();
         drop(guard);
         assert!(!charge(&mut Guard::open(file.path()).unwrap(), &policy(), Purpose { nonce: 3, ..PURPOSE }, (1, 1), 2));
+    }
+
+    #[test]
+    fn any_mandate_may_raise_the_fees_of_a_top_up_but_not_begin_one() {
+        let (_file, mut guard) = log();
+        let (top_up, mut other) = (Purpose { sender: Address::repeat_byte(3), ..PURPOSE }, policy());
+        if let Terms::Policy(policy) = &mut other[0].terms {
+            policy.treasury = USER;
+        }
+        assert!(!charge(&mut guard, &other, top_up, (0, 1), 0));
+        assert!(charge(&mut guard, &policy(), top_up, (0, 1), 0) && charge(&mut guard, &other, top_up, (0, 2), 0));
+        assert!(!charge(&mut guard, &other, top_up, (0, 11), 0));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What may leave a deposit address: what the follower saw arrive and stay, less every deposit without a credit.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -14,6 +14,7 @@ pub(super) struct Holding {
     pub index: u64,
     pub movements: Vec<Movement>,
     uncredited: HashMap<AssetId, Balance>,
+    topped_up: Balance,
 }
 
 impl Holding {
@@ -24,7 +25,16 @@ impl Holding {
         self.movable_of(asset, self.movements.iter().filter(|movement| movement.asset == asset).map(change).sum())
     }
 
-    /// The same, if the address held this much.
+    /// Whether more than leftover gas is there, which stays for the next token sweep.
+    pub fn has_deposited_coins(&self) -> bool {
+        let coins = || self.movements.iter().filter(|movement| movement.asset == AssetId::Native);
+        let sent: HashSet<_> = coins().filter(|m| m.direction == Direction::Out).map(|m| m.tx_hash).collect();
+        let other_gas = coins().filter(|m| m.direction == Direction::Gas && !sent.contains(&m.tx_hash));
+        let gas_left = self.topped_up - other_gas.map(|movement| movement.amount.into()).sum();
+        Balance::from(self.movable(AssetId::Native)) > gas_left
+    }
+
+    /// What would be movable if the address held this much.
     pub fn movable_of(&self, asset: AssetId, balance: Balance) -> Amount {
         (balance - self.uncredited.get(&asset).copied().unwrap_or_default()).to_amount().unwrap_or_default()
     }
@@ -37,8 +47,14 @@ pub(super) async fn load(tx: &mut Tx, chain: &ChainState, addresses: &[Address])
         .values()
         .filter_map(|owner| Some((owner.address, Holding { index: owner.index?, ..Holding::default() })));
     let mut holdings: HashMap<_, _> = issued.collect();
+    let gas_wallets = store::sweeps::gas_wallets(tx).await?;
     for movement in store::movements::of_addresses(tx, chain.id, addresses).await? {
-        holdings.entry(movement.address).and_modify(|holding| holding.movements.push(movement));
+        let Some(holding) = holdings.get_mut(&movement.address) else { continue };
+        let from_gas_wallet = movement.counterparty.is_some_and(|from| gas_wallets.contains(&from));
+        if from_gas_wallet && (movement.direction, movement.asset) == (Direction::In, AssetId::Native) {
+            holding.topped_up += movement.amount.into();
+        }
+        holding.movements.push(movement);
     }
     let users: Vec<_> = owners.values().map(|owner| owner.user_id.as_str()).collect();
     for (address, asset, amount) in store::sweeps::uncredited(tx, chain.id, &users).await? {

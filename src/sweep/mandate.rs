@@ -139,6 +139,10 @@ impl Mandate {
         Ok(Self { digest, terms, signers })
     }
 
+    pub fn is_batch(&self) -> bool {
+        matches!(self.terms, Terms::Batch(_))
+    }
+
     pub fn is_approved(&self, committee: &Committee) -> bool {
         self.signers.len() >= committee.threshold
     }

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use alloy::primitives::U256;
 use anyhow::Result;
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -37,6 +38,9 @@ pub(super) struct Queue {
     scheduled_at: Option<Instant>,
     unblocked_at: Option<Instant>,
 }
+
+/// For each lot, the mandates that cover it, and what each still allows.
+type Usable<'a> = HashMap<(Address, AssetId), Vec<(&'a Mandate, Spend)>>;
 
 /// What sweeps that are open and not yet signed will take from each cap.
 #[derive(Default)]
@@ -88,7 +92,8 @@ impl Sweeper {
         let mut tx = self.store.read().await?;
         let credited = plan::newly_credited(&mut tx, &self.chain, &mut self.queue.ledger_seq).await?;
         self.queue.refill(credited, &round.mandates, &self.chain.sweep);
-        let busy: HashSet<_> = round.flights.iter().map(|flight| flight.sweep.address).collect();
+        let under_way = round.flights.iter().filter(|flight| !self.is_stalled(round, flight));
+        let busy: HashSet<_> = under_way.map(|flight| flight.sweep.address).collect();
         // One that only waits to be confirmed, or has waited too long to be mined, takes no other's place.
         let recently = Timestamp::now() - self.chain.sweep.bump_after * 10;
         let unmined = round.flights.iter().filter(|flight| flight.main_slot().is_none_or(|slot| slot.mined.is_none()));
@@ -104,32 +109,37 @@ impl Sweeper {
         drop(tx);
 
         let market = self.market().await?;
-        let mut wanted = Vec::new();
+        let (mut lots, mut mandates, mut sweeps) = (Vec::new(), HashMap::new(), Vec::new());
         let (mut blocked, mut resting) = (HashSet::new(), HashSet::new());
-        for (address, holding) in page.iter().filter_map(|address| Some((*address, holdings.get(address)?))) {
-            if self.chain.assets.iter().any(|asset| parked.contains(&(address, asset.id))) {
-                resting.insert(address);
+        for (&address, has_code) in page.iter().zip(self.node.have_code(&page).await?) {
+            let Some(holding) = holdings.get(&address) else { continue };
+            let is_parked = self.chain.assets.iter().any(|asset| parked.contains(&(address, asset.id)));
+            resting.extend(is_parked.then_some(address));
+            // Whatever its balance, since code that forwards deposits leaves none.
+            if has_code {
+                let lot = Lot { address, index: holding.index, asset: AssetId::Native, amount: Amount::ZERO };
+                sweeps.extend((!is_parked).then(|| self.new_sweep(lot, Address::ZERO, Some(Obstacle::HasCode))));
+                continue;
             }
             for (lot, asset) in plan::lots(&self.chain, address, holding, &parked) {
                 let worth_it = lot.amount > asset.policy.dust;
                 let is_due = worth_it
                     && (self.queue.due[&address] || asset.sweep_above.is_some_and(|above| lot.amount >= above));
-                let mandate = self.mandate_for(round, &lot, is_due, &market);
-                wanted.extend(mandate.map(|(mandate, room)| (lot, mandate, room)));
-                let in_batch = round.mandates.iter().any(|m| is_batch(m) && self.room(m, &lot).is_some());
-                if is_due || in_batch {
+                // A batch that names the lot or, if it is due, a policy.
+                let usable = round.mandates.iter().filter(|mandate| is_due || mandate.is_batch());
+                let usable: Vec<_> = usable.filter_map(|mandate| Some((mandate, self.room(mandate, &lot)?))).collect();
+                if is_due || !usable.is_empty() {
                     blocked.insert(address);
                 } else if worth_it {
                     resting.insert(address);
                 }
+                lots.extend(usable.first().map(|(mandate, _)| (lot, mandate.terms.treasury())));
+                mandates.insert((address, lot.asset), usable);
             }
         }
-        let lots: Vec<_> = wanted.iter().map(|(lot, mandate, _)| (*lot, mandate.terms.treasury())).collect();
         let priced =
             plan::price(&self.chain, &self.node, &market, Some(self.keys.gas_wallet()), &holdings, &lots).await?;
-        let terms: HashMap<_, _> =
-            wanted.iter().map(|(lot, mandate, room)| ((lot.address, lot.asset), (*mandate, *room))).collect();
-        let sweeps = self.choose(round, priced, &terms);
+        sweeps.extend(self.choose(round, &market, priced, &mandates));
 
         let opened: HashSet<_> = sweeps.iter().map(|sweep| sweep.address).collect();
         self.store_new(round, sweeps).await?;
@@ -142,73 +152,55 @@ impl Sweeper {
         Ok(!opened.is_empty())
     }
 
-    /// A batch that names the lot or else, if it is due, a policy.
-    fn mandate_for<'a>(
-        &self,
-        round: &'a Round,
-        lot: &Lot,
-        is_due: bool,
-        market: &Market,
-    ) -> Option<(&'a Mandate, Spend)> {
-        let affordable =
-            round.mandates.iter().filter(|m| Offer::new(market, None, m.terms.max_fee_per_gas()).is_some());
-        let usable = affordable.filter(|m| is_due || is_batch(m)).filter_map(|m| Some((m, self.room(m, lot)?)));
-        usable.min_by_key(|(mandate, _)| !is_batch(mandate))
-    }
-
     fn room(&self, mandate: &Mandate, lot: &Lot) -> Option<Spend> {
         let room = self.keys.guard().room(mandate, self.chain.id, lot.address, lot.asset, Timestamp::now());
         room.filter(|room| !room.amount.is_zero())
     }
 
-    /// One sweep for each address, within the caps. One that cannot work is stored as failed, so that it is seen.
-    fn choose(
-        &self,
-        round: &Round,
-        priced: Vec<Priced>,
-        terms: &HashMap<(Address, AssetId), (&Mandate, Spend)>,
-    ) -> Vec<Sweep> {
-        let mut reserved = Reserved::default();
+    /// One sweep for each address, under the first mandate whose caps it fits. One that cannot work is stored as
+    /// failed, so that it is seen.
+    fn choose(&self, round: &Round, market: &Market, priced: Vec<Priced>, mandates: &Usable<'_>) -> Vec<Sweep> {
+        let (mut reserved, mut unsigned) = (Reserved::default(), 0u64);
         for flight in round.flights.iter().filter(|flight| flight.main_slot().is_none()) {
             reserved.add(flight.sweep.treasury, flight.sweep.asset, flight.sweep.amount);
+            unsigned += 1;
         }
-        let (mut sweeps, mut taken, mut fees) = (Vec::new(), HashSet::new(), Amount::ZERO);
-        for Priced { lot: Lot { address, index, asset, amount }, fee, obstacle } in priced {
-            let (mandate, room) = terms[&(address, asset)];
-            let treasury = mandate.terms.treasury();
-            let others = if is_batch(mandate) { Amount::ZERO } else { reserved.of(treasury, asset) };
-            let amount = amount.min(Amount(room.amount).saturating_sub(others));
-            let (state, reason) = match obstacle {
-                Some(obstacle @ (Obstacle::HasCode | Obstacle::Reverts)) => (SweepState::Failed, obstacle.to_string()),
+        let (mut sweeps, mut taken, mut charges) = (Vec::new(), HashSet::new(), Amount::ZERO);
+        for Priced { lot, fee, charge, obstacle } in priced {
+            let usable = &mandates[&(lot.address, lot.asset)];
+            // Top-ups must not use up a fee cap that their sweeps still need.
+            let needed = charges.saturating_add(Amount(charge.0.saturating_mul(U256::from(unsigned + 1))));
+            let fit = |(mandate, room): &(&Mandate, Spend)| {
+                let treasury = mandate.terms.treasury();
+                let others = if mandate.is_batch() { Amount::ZERO } else { reserved.of(treasury, lot.asset) };
+                let amount = lot.amount.min(Amount(room.amount).saturating_sub(others));
+                let least = if lot.asset == AssetId::Native { fee.saturating_add(fee) } else { Amount::ZERO };
                 // Approvers who name a lot have accepted its fee.
-                Some(Obstacle::TooDear) if is_batch(mandate) => (SweepState::Open, String::new()),
-                Some(Obstacle::TooDear | Obstacle::WorthLessThanFee) => continue,
-                None => (SweepState::Open, String::new()),
+                let accepted = obstacle.is_none_or(|obstacle| obstacle == Obstacle::TooDear && mandate.is_batch());
+                let affordable =
+                    needed.0 <= room.fees && Offer::new(market, None, mandate.terms.max_fee_per_gas()).is_some();
+                (accepted && affordable && amount > least).then_some((Lot { amount, ..lot }, treasury))
             };
-            let capped_to_nothing = amount.is_zero() || (asset == AssetId::Native && amount <= fee.saturating_add(fee));
-            let fits = !capped_to_nothing && fees.saturating_add(fee) <= Amount(room.fees);
-            if (fits || state == SweepState::Failed) && taken.insert(address) {
-                if state == SweepState::Open {
-                    reserved.add(treasury, asset, amount);
-                    fees = fees.saturating_add(fee);
+            let failure = obstacle.filter(|obstacle| matches!(obstacle, Obstacle::HasCode | Obstacle::Reverts));
+            let chosen =
+                failure.map_or_else(|| usable.iter().find_map(fit), |_| Some((lot, usable[0].0.terms.treasury())));
+            if let Some((lot, treasury)) = chosen.filter(|_| taken.insert(lot.address)) {
+                if failure.is_none() {
+                    reserved.add(treasury, lot.asset, lot.amount);
+                    charges = charges.saturating_add(charge);
                 }
-                let (chain, changed_at, outcome) = (self.chain.id, outbox::now(), SweepOutcome::default());
-                sweeps.push(Sweep {
-                    id: 0,
-                    chain,
-                    address,
-                    index,
-                    asset,
-                    amount,
-                    treasury,
-                    state,
-                    reason,
-                    changed_at,
-                    outcome,
-                });
+                sweeps.push(self.new_sweep(lot, treasury, failure));
             }
         }
         sweeps
+    }
+
+    fn new_sweep(&self, lot: Lot, treasury: Address, failure: Option<Obstacle>) -> Sweep {
+        let Lot { address, index, asset, amount } = lot;
+        let (state, reason) =
+            failure.map_or((SweepState::Open, String::new()), |why| (SweepState::Failed, why.to_string()));
+        let (chain, changed_at, outcome) = (self.chain.id, outbox::now(), SweepOutcome::default());
+        Sweep { id: 0, chain, address, index, asset, amount, treasury, state, reason, changed_at, outcome }
     }
 
     async fn store_new(&self, round: &Round, sweeps: Vec<Sweep>) -> Result<()> {
@@ -233,8 +225,4 @@ impl Reserved {
     fn add(&mut self, treasury: Address, asset: AssetId, amount: Amount) {
         self.0.insert((treasury, asset), self.of(treasury, asset).saturating_add(amount));
     }
-}
-
-fn is_batch(mandate: &Mandate) -> bool {
-    matches!(mandate.terms, Terms::Batch(_))
 }

@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::{
-    fees,
+    fees::{self, Offer},
     holdings::{self, Holding},
 };
 use crate::{
     config::{Asset, Chain},
-    evm::{EvmSource, Market},
+    evm::{Estimate, EvmSource, Market},
     model::{Address, Amount, AssetId, Payment, SweepState},
     source::Source,
     store::{self, Store, Tx, chains::ChainState},
@@ -33,6 +33,8 @@ pub struct Priced {
     pub lot: Lot,
     /// At today's prices, with any top-up's, in the native coin.
     pub fee: Amount,
+    /// The most that signing it can be charged to a fee cap.
+    pub charge: Amount,
     pub obstacle: Option<Obstacle>,
 }
 
@@ -46,6 +48,8 @@ pub enum Obstacle {
     WorthLessThanFee,
     #[strum(to_string = "the fee is above sweep_max_fee")]
     TooDear,
+    #[strum(to_string = "the endpoint gave no estimate")]
+    NoEstimate,
 }
 
 /// Every lot on the chain that is more than dust, and neither in flight nor parked.
@@ -111,7 +115,7 @@ pub(super) fn lots<'a>(
     };
     let mut lots: Vec<_> =
         chain.assets.iter().filter(|asset| !parked.contains(&(address, asset.id))).map(lot).collect();
-    lots.retain(|(lot, _)| !lot.amount.is_zero());
+    lots.retain(|(lot, _)| !lot.amount.is_zero() && (lot.asset != AssetId::Native || holding.has_deposited_coins()));
     lots.sort_by_key(|(lot, _)| lot.asset == AssetId::Native);
     lots
 }
@@ -146,19 +150,31 @@ pub(super) async fn price(
         tokio::try_join!(node.estimate(&sweeps), node.estimate(&top_ups), node.have_code(&addresses))?;
 
     let now = market.base_fee.saturating_add(market.priority_fee.max(chain.sweep.min_priority_fee));
+    let most = Offer::new(market, None, u128::MAX).map_or(now, |offer| offer.wanted.max.max(now));
     let priced = lots.iter().enumerate().map(|(at, &(lot, _))| {
-        let mut fee = fees::cost(sweep_gas[at].unwrap_or(0), now, market);
-        if lot.asset != AssetId::Native && holdings[&lot.address].movable(AssetId::Native) < fee {
-            fee = fee.saturating_add(fees::cost(top_up_gas[at].unwrap_or(0), now, market));
+        let (gas, top_up) = (sweep_gas[at].gas().unwrap_or(0), top_up_gas[at].gas().unwrap_or(0));
+        let (mut fee, mut charge) =
+            (fees::cost(gas, now, market), fees::cost(fees::gas_limit(gas, lot.asset), most, market));
+        let gas_held = holdings[&lot.address].movable(AssetId::Native);
+        if lot.asset != AssetId::Native && gas_held < charge {
+            fee = fee.saturating_add(fees::cost(top_up, now, market));
+            let top_up_gas = fees::cost(fees::gas_limit(top_up, AssetId::Native), most, market);
+            charge = charge.saturating_add(charge.saturating_sub(gas_held)).saturating_add(top_up_gas);
         }
         let limit = chain.asset(lot.asset).and_then(|asset| asset.sweep_max_fee);
         let obstacles = [
             (has_code[at], Obstacle::HasCode),
-            (sweep_gas[at].is_none(), Obstacle::Reverts),
+            (sweep_gas[at] == Estimate::Reverts, Obstacle::Reverts),
+            (sweep_gas[at] == Estimate::Unknown, Obstacle::NoEstimate),
             (lot.asset == AssetId::Native && fee.saturating_add(fee) >= lot.amount, Obstacle::WorthLessThanFee),
             (limit.is_some_and(|limit| fee > limit), Obstacle::TooDear),
         ];
-        Priced { lot, fee, obstacle: obstacles.into_iter().find_map(|(holds, obstacle)| holds.then_some(obstacle)) }
+        Priced {
+            lot,
+            fee,
+            charge,
+            obstacle: obstacles.into_iter().find_map(|(holds, obstacle)| holds.then_some(obstacle)),
+        }
     });
     Ok(priced.collect())
 }

@@ -43,6 +43,8 @@ pub struct Sweeper {
     /// Recovering signers is slow, so it is done once for each content of a row.
     verified: HashMap<(String, String), Option<Mandate>>,
     alerts_checked_at: Option<Instant>,
+    /// Since when rounds have failed, and why the last did.
+    failing: Option<(Instant, String)>,
 }
 
 /// What one round works from.
@@ -69,24 +71,29 @@ impl Sweeper {
             lacks_gas: false,
             verified,
             alerts_checked_at: None,
+            failing: None,
         }
     }
 
     /// Ends, opens and drives sweeps. Returns whether any is still under way or due.
     pub async fn round(&mut self) -> Result<bool> {
+        // A stage that fails must not keep the others from resending and alerting.
         let mut round = self.read().await?;
-        if self.conclude(&round).await? {
+        let concluded = self.conclude(&round).await;
+        if matches!(concluded, Ok(true)) {
             round = self.read().await?;
         }
-        if self.open_due(&round).await? {
+        let opened = self.open_due(&round).await;
+        if matches!(opened, Ok(true)) {
             round = self.read().await?;
         }
-        self.drive(&round).await?;
-        let busy = !round.flights.is_empty() || self.queue.has_due();
+        let outcome = concluded.and(opened).and(self.drive(&round).await);
+        let since = self.failing.take().map_or_else(Instant::now, |(since, _)| since);
+        self.failing = outcome.as_ref().err().map(|error| (since, format!("{error:#}")));
         if self.alerts_checked_at.is_none_or(|then| then.elapsed() >= self.chain.sweep.bump_after) {
             self.update_alerts(&round).await?;
         }
-        Ok(busy)
+        outcome.map(|()| round.flights.iter().any(|flight| !self.is_stalled(&round, flight)) || self.queue.has_due())
     }
 
     /// Checks the gas wallet and stuck sweeps now, and not at their next turn.
@@ -144,12 +151,14 @@ impl Sweeper {
                 mandate
             });
             if row.revoked {
-                guard.revoke(row.digest)?;
+                guard.revoke(mandate.as_ref().map_or(row.digest, |mandate| mandate.digest))?;
             }
             approved.extend(mandate.clone().filter(|mandate| guard.is_in_force(mandate, Timestamp::now())));
             self.verified.insert(content, mandate);
         }
         guard.flush()?;
+        // Or a batch's sweeps would be charged to a policy, and the batch could run again.
+        approved.sort_by_key(|mandate| !mandate.is_batch());
         Ok(approved)
     }
 
@@ -171,6 +180,9 @@ impl Sweeper {
             let message =
                 format!("{failed} sweeps have failed and {stuck} are not getting mined: see `chaintally sweep status`");
             alerts.push(Alert::new(AlertKind::SweepStuck, "", message));
+        }
+        if let Some((_, failure)) = self.failing.as_ref().filter(|(since, _)| since.elapsed() >= settings.bump_after) {
+            alerts.push(Alert::new(AlertKind::SweepStuck, "sweeper", failure));
         }
         let owns = |kind| matches!(kind, AlertKind::GasWalletLow | AlertKind::SweepStuck);
         outbox::alerts::update(&mut tx, &self.chain, owns, &alerts).await?;

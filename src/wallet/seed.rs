@@ -115,6 +115,17 @@ mod tests {
         );
     }
 
+    /// One private key in 256 begins with a zero byte, which a careless derivation drops.
+    #[test]
+    fn private_and_public_derivation_agree_on_keys_with_leading_zeros() {
+        use coins_bip32::xkeys::Parent;
+        let seed = Seed::from_phrase(&format!("{}about", "abandon ".repeat(11))).unwrap();
+        let (receiving, xpub) = (seed.key("m/44'/60'/0'/0").unwrap(), seed.xpub("m/44'/60'/0'").unwrap());
+        let key = |index| AsRef::<k256::ecdsa::SigningKey>::as_ref(&receiving.derive_child(index).unwrap()).clone();
+        let index = (0..).find(|index| key(*index).to_bytes()[0] == 0).unwrap();
+        assert_eq!(crate::model::address_of(key(index).verifying_key().as_affine()), xpub.address(index).unwrap());
+    }
+
     #[test]
     fn each_wallet_has_24_new_words() {
         let (first, second) = (Seed::generate().phrase(), Seed::generate().phrase());

@@ -13,7 +13,7 @@ use crate::{
     model::{Address, AssetId, Balance, SweepState, TypedAddress},
     store,
     sweep::{
-        mandate::{self, Mandate, Terms},
+        mandate::{self, Mandate},
         plan::{self, Priced},
     },
     treasury::SweepView,
@@ -39,7 +39,7 @@ pub async fn plan(args: Plan, context: &Context) -> Result<()> {
     let native = catalog.asset(chain.id, AssetId::Native)?;
 
     let (mut rows, mut sums) = (Vec::new(), BTreeMap::<_, (usize, Balance, Balance)>::new());
-    for Priced { lot, fee, obstacle } in lots {
+    for Priced { lot, fee, obstacle, .. } in lots {
         let asset = catalog.asset(chain.id, lot.asset)?;
         let (amount, waits) = (lot.amount.to_decimal(asset.decimals), obstacle.map(|obstacle| obstacle.to_string()));
         rows.push([
@@ -78,7 +78,7 @@ pub async fn status(context: &Context) -> Result<()> {
     for chain in &config.chains {
         for stored in store::sweeps::mandates(&mut tx, chain.id).await? {
             let Ok(mandate) = Mandate::read(&stored, chain.id, &committee) else { continue };
-            let kind = if matches!(mandate.terms, Terms::Policy(_)) { "policy" } else { "batch" };
+            let kind = if mandate.is_batch() { "batch" } else { "policy" };
             let state = if stored.revoked {
                 "revoked"
             } else if mandate.is_approved(&committee) {
@@ -90,7 +90,7 @@ pub async fn status(context: &Context) -> Result<()> {
                 (mandate.terms.treasury().to_string(), Vec::from_iter(mandate.signers).join(", "));
             let expires = mandate.terms.expires_at().to_string();
             mandates.push([
-                stored.digest.to_string(),
+                mandate.digest.to_string(),
                 chain.name.clone(),
                 kind.into(),
                 state.into(),

@@ -248,3 +248,58 @@ async fn rollup_fees_are_reserved_and_an_empty_gas_wallet_alerts() {
     anvil.set_balance(treasury.gas_wallet, ether("1")).await;
     wait_until("the second sweep", async || !low().await && treasury.sweeps("done").await == 2).await;
 }
+
+#[tokio::test]
+async fn a_signed_sweep_whose_deposit_is_reorged_moves_no_held_funds_and_frees_its_address() {
+    let anvil = Anvil::start().await;
+    let token = anvil.deploy_token(TokenKind::Plain, 6).await;
+    let treasury = Treasury::new(&anvil, Engine::Sqlite).await;
+    let (project, alice) = (&treasury.project, treasury.addresses(1).await[0]);
+    project.list("USDT", token);
+    project.set("chains.local.assets.ETH.review_above", "5");
+    let paid = anvil.pay(alice, ether("1")).await;
+    project.ok("sync").await;
+    treasury.approve(&format!("policy {TERMS} --daily-cap ETH=100 --daily-cap USDT=100")).await;
+    anvil.automine(false).await;
+    let sweeper = treasury.spawn();
+    wait_until("a signature", async || treasury.signed().await > 0).await;
+    sweeper.terminate().await;
+
+    anvil.call::<Value>("anvil_dropAllTransactions", json!([])).await;
+    anvil.reorg_from(paid.block).await;
+    anvil.automine(true).await;
+    anvil.pay(alice, ether("9")).await;
+    token.pay(alice, "5").await;
+    project.ok("sync").await;
+    let (_indexer, _sweeper) = (project.run().await, treasury.spawn());
+    wait_until("both sweeps to end", async || {
+        treasury.sweeps("done").await == 1 && treasury.sweeps("cancelled").await == 1
+    })
+    .await;
+    assert_eq!((token.balance(TREASURY).await, anvil.balance(TREASURY).await), (units("5", 6), U256::ZERO));
+    assert!(anvil.balance(alice).await >= ether("9"));
+}
+
+#[tokio::test]
+async fn a_tight_fee_cap_sweeps_some_addresses_whole_and_a_second_policy_the_rest() {
+    let anvil = Anvil::start().await;
+    let token = anvil.deploy_token(TokenKind::Plain, 6).await;
+    let treasury = Treasury::new(&anvil, Engine::Sqlite).await;
+    treasury.project.list("USDT", token);
+    for address in treasury.addresses(6).await {
+        token.pay(address, "1").await;
+    }
+    treasury.project.ok("sync").await;
+    let estimate = texts(&treasury.project.json("sweep plan --chain local").await["totals"], "fee").remove(0);
+    treasury
+        .approve(&format!("policy {} --daily-cap USDT=100", TERMS.replace("cap 50", &format!("cap {estimate}"))))
+        .await;
+    treasury.sweep().await;
+    let done = treasury.sweeps("done").await;
+    assert!((1..6).contains(&done) && treasury.signed().await >= 2 * done, "{done}");
+    assert_eq!(treasury.sweeps("cancelled").await, 0);
+
+    treasury.approve(&format!("policy {} --daily-cap USDT=100", TERMS.replace("days 1", "days 2"))).await;
+    treasury.sweep().await;
+    assert_eq!(token.balance(TREASURY).await, units("6", 6));
+}
