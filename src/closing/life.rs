@@ -57,7 +57,7 @@ pub(super) fn after_run(run: &DayRun, mut breaks: Vec<Break>, findings: Vec<Find
     for (at, item) in breaks.iter().enumerate() {
         if item.is_of(run) {
             own.entry(item.finding.identity()).or_default().push_back(at);
-        } else if item.to <= run.from && item.is_unsettled() && item.finding.ledger.is_none() {
+        } else if item.to <= run.from && item.status != Cleared && item.finding.ledger.is_none() {
             awaited.extend(item.finding.deposit_id.clone().map(|id| (id, at)));
         }
     }

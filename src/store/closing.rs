@@ -163,11 +163,12 @@ pub async fn breaks_within(tx: &mut Tx, times: &Range<Timestamp>) -> Result<Vec<
     tx.all(&sql, params![times.start, times.end]).await
 }
 
-/// All that a run of this window can bear on: its own breaks, those that it cleared before, and the unsettled.
+/// All that a run of this window can bear on: its own breaks and the previous window's, those that it cleared
+/// before, and the unsettled.
 pub async fn bearing_on(tx: &mut Tx, run: &DayRun) -> Result<Vec<Break>> {
     let sql = format!(
         "SELECT seq, {BREAK} FROM day_break WHERE source = $1 AND status <> 'superseded' AND (status IN ('in_transit', 'open')
-        OR (window_end > $2 AND window_start < $3) OR (cleared_from >= $2 AND cleared_from < $3)) ORDER BY seq"
+        OR (window_end >= $2 AND window_start < $3) OR (cleared_from >= $2 AND cleared_from < $3)) ORDER BY seq"
     );
     tx.all(&sql, params![run.source, run.from, run.to]).await
 }
