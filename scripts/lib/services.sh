@@ -45,7 +45,12 @@ start_rabbitmq() {
     mkdir "$SCRATCH/rabbitmq"
     background "$ROOT/scripts/rabbitmq" "$SCRATCH/rabbitmq" "$port"
     at_exit stop_script "$!"
-    wait_until RabbitMQ test -e "$SCRATCH/rabbitmq/ready"
+    # On a busy machine Erlang needs more than the minute that `wait_until` allows.
+    local script=$! deadline=$((SECONDS + 300))
+    until [[ -e $SCRATCH/rabbitmq/ready ]]; do
+        { ((SECONDS < deadline)) && kill -0 "$script"; } || die "RabbitMQ did not start"
+        sleep 0.1
+    done
     export CHAINTALLY_TEST_RABBITMQ="amqp://guest:guest@127.0.0.1:$port/%2f"
 }
 
