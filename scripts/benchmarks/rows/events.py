@@ -5,7 +5,6 @@ import math
 import queue
 import random
 import shutil
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from typing import Any
 from urllib.error import URLError
 from urllib.request import Request, urlopen
 
-from ..harness import PEERS, ROOT, Bench, BenchError, Command, Contender, expect, run
+from ..harness import PEERS, ROOT, Bench, BenchError, Command, Contender, expect, free_port, run
 
 POLL_MS = 250
 SECRET = "whsec_Y2hhaW50YWxseSBiZW5jaG1hcmsgc2VjcmV0IDAwMQ=="
@@ -100,9 +99,7 @@ class Node:
 
     def project(self, more_settings: str) -> tuple[Path, str]:
         """A folder that watches ADDRESS, and where its API will be."""
-        folder = self.bench.folder()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            listen = f"127.0.0.1:{free.getsockname()[1]}"
+        folder, listen = self.bench.folder(), f"127.0.0.1:{free_port()}"
         (folder / "chaintally.toml").write_text(
             f'database = "sqlite://chaintally.db"\napi.listen = "{listen}"\n'
             f'[chains.local]\nchain_id = 31337\nrpc = ["{self.url}"]\nstart_block = 1\nconfirmations = 2\n'
