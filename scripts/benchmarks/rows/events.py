@@ -18,7 +18,17 @@ from typing import Any
 from urllib.error import URLError
 from urllib.request import Request, urlopen
 
-from ..harness import PEERS, ROOT, Bench, BenchError, Command, Contender, expect, free_port, run
+from ..harness import (
+    PEERS,
+    ROOT,
+    Bench,
+    BenchError,
+    Command,
+    Contender,
+    expect,
+    free_port,
+    run,
+)
 
 POLL_MS = 250
 SECRET = "whsec_Y2hhaW50YWxseSBiZW5jaG1hcmsgc2VjcmV0IDAwMQ=="
