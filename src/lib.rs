@@ -46,4 +46,5 @@ pub mod window;
 // What drives them.
 pub mod api;
 pub mod cli;
+pub mod jobs;
 pub mod service;

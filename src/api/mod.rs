@@ -4,6 +4,7 @@
 mod acts;
 mod addresses;
 mod balances;
+mod data_reconcile;
 mod deposits;
 mod document;
 mod events;
@@ -16,6 +17,7 @@ mod page;
 mod problem;
 mod restrictions;
 mod routes;
+mod tasks;
 mod transactions;
 
 use std::sync::Arc;
@@ -48,6 +50,8 @@ const SUBJECTS: &[Subject] = &[
     ("Ledger", operations::routes),
     ("Ledger", freezes::routes),
     ("Restrictions", restrictions::routes),
+    ("Jobs", tasks::routes),
+    ("Data-Reconcile", data_reconcile::routes),
     ("Manual acts", acts::routes),
     ("Monitoring", monitoring::routes),
     ("Monitoring", document::routes),

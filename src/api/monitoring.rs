@@ -83,6 +83,7 @@ async fn readyz(app: App) -> Result<&'static str, Problem> {
 async fn scrape(app: App, Extension(recorder): Extension<PrometheusHandle>) -> Result<impl IntoResponse, Problem> {
     // Gauges are read from the store at each scrape, so lag grows while a follower is stuck.
     outbox::destinations::set_gauges(&mut app.store.read().await?).await?;
+    crate::jobs::set_gauges(&mut app.store.read().await?, &app.config).await?;
     for status in status::of_chains(&mut app.store.read().await?, &app.config).await? {
         let gauges = [
             ("chaintally_sync_lag_blocks", status.lag_blocks),

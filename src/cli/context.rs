@@ -12,11 +12,14 @@ use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{catalog, config::Config, model::Act, service::Service, store::Store};
+use super::logs;
+use crate::{catalog, config::Config, jobs::Stages, model::Act, service::Service, store::Store};
 
 pub struct Context {
     pub config_path: PathBuf,
     pub json: bool,
+    pub(super) log_format: logs::Format,
+    pub(super) stages: Box<dyn Stages>,
     store: OnceLock<Store>,
 }
 
@@ -28,8 +31,8 @@ pub struct Reason {
 }
 
 impl Context {
-    pub(super) fn new(config_path: PathBuf, json: bool) -> Self {
-        Self { config_path, json, store: OnceLock::new() }
+    pub(super) fn new(config_path: PathBuf, json: bool, log_format: logs::Format, stages: Box<dyn Stages>) -> Self {
+        Self { config_path, json, log_format, stages, store: OnceLock::new() }
     }
 
     pub fn config(&self) -> Result<Config> {

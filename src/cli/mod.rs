@@ -10,6 +10,7 @@ mod doctor;
 mod events;
 mod export;
 mod init;
+mod job;
 mod key;
 mod logs;
 mod output;
@@ -30,6 +31,8 @@ use clap::{Parser, Subcommand};
 
 pub use context::Context;
 use context::Reason;
+
+use crate::jobs::{Stages, Standard};
 
 /// Exit status when breaks were found. That of an error, or of a check that could not decide, is 2.
 const BREAKS: u8 = 1;
@@ -92,6 +95,12 @@ enum Command {
     /// List the breaks that are open, or resolve one
     #[command(subcommand)]
     Break(day::BreakCommand),
+    /// List or run reconciliation jobs, or convert Data-Reconcile's settings
+    #[command(subcommand)]
+    Job(job::JobCommand),
+    /// Look at the runs of jobs, or cancel one
+    #[command(subcommand)]
+    Task(job::TaskCommand),
     /// Check the books against on-chain balances
     Audit(audit::Args),
     /// Scan a range, a transaction or an address again, crediting nothing twice
@@ -107,9 +116,14 @@ enum Command {
 }
 
 pub async fn main() -> ExitCode {
+    main_with(Standard).await
+}
+
+/// The whole program, with these stages for its reconciliation jobs.
+pub async fn main_with(stages: impl Stages + 'static) -> ExitCode {
     let cli = Cli::parse();
     logs::start(cli.log_format);
-    let context = Context::new(cli.config, cli.json);
+    let context = Context::new(cli.config, cli.json, cli.log_format, Box::new(stages));
     let outcome = cli.command.run(&context).await;
     context.close().await;
     outcome.unwrap_or_else(|error| {
@@ -139,6 +153,8 @@ impl Command {
             Self::Events(command) => events::run(command, context).await?,
             Self::Export(args) => export::run(args, context).await?,
             Self::Reconcile(args) => return reconcile::run(*args, context).await,
+            Self::Job(command) => return job::job(command, context).await,
+            Self::Task(command) => job::task(command, context).await?,
             Self::Audit(args) => return audit::run(args, context).await,
             Self::Rescan(args) => rescan::run(args, context).await?,
             Self::Chain(command) => chain::run(command, context).await?,

@@ -6,8 +6,8 @@ use anyhow::{Context as _, Result};
 use tokio::{net::TcpListener, task::JoinSet};
 use tracing::Instrument;
 
-use super::{Context, context::stop_signal};
-use crate::{api, closing, service};
+use super::{Context, context::stop_signal, job};
+use crate::{api, closing, jobs, service};
 
 /// How long requests in flight may take after the signal to stop.
 const GRACE: Duration = Duration::from_secs(5);
@@ -18,6 +18,7 @@ pub async fn run(context: &Context) -> Result<()> {
     let stop = stop_signal()?;
     let service = Arc::new(context.service().await?);
     service.check_followable().await?;
+    let worker = job::worker(context, &service.config, &service.store)?;
     let listen = *service.config.api.listen;
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}: set [api] listen"))?;
@@ -26,6 +27,10 @@ pub async fn run(context: &Context) -> Result<()> {
     let server = axum::serve(listener, api::router(service.clone(), stop.clone())?)
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
+    let worker = tokio::spawn(worker.serve(stop.clone()));
+    tokio::spawn(
+        stop.clone().run_until_cancelled_owned(jobs::take_requests(service.config.clone(), service.store.clone())),
+    );
 
     let store = service.store.clone();
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
@@ -48,7 +53,11 @@ pub async fn run(context: &Context) -> Result<()> {
             Ok(()) => {}
         }
     }
+    if service.stations.is_empty() {
+        stop.cancelled().await;
+    }
     stop.cancel();
+    _ = tokio::time::timeout(GRACE, worker).await;
     _ = tokio::time::timeout(GRACE, couriers.join_all()).await;
     if let Ok(served) = tokio::time::timeout(GRACE, server).await {
         served??;

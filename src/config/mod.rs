@@ -4,6 +4,9 @@ mod asset;
 mod chain;
 mod destination;
 mod endpoint;
+mod job;
+mod pattern;
+mod place;
 mod sweep;
 mod text;
 
@@ -23,6 +26,9 @@ pub use asset::{Asset, Policy, Velocity};
 pub use chain::{Chain, Traces};
 pub use destination::{AmqpUrl, Destination, Route, SigningKey, Target};
 pub use endpoint::{Endpoint, HttpUrl};
+pub use job::{Job, Limits, Query, QueryDatabase, RequestQueue, ResultFormat, Span, Tasks};
+pub use pattern::FilePattern;
+pub use place::{Ftp, Place, Server, Sftp};
 pub use sweep::Sweeping;
 pub use text::{Expanded, PASSPHRASE_VARIABLE, Secret};
 
@@ -41,6 +47,8 @@ pub struct Config {
     pub chains: Vec<Chain>,
     /// Webhooks and brokers.
     pub destinations: Vec<Destination>,
+    pub jobs: Vec<Job>,
+    pub tasks: Tasks,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +82,10 @@ struct File {
     webhooks: Vec<destination::Webhook>,
     #[serde(default)]
     brokers: Vec<destination::Broker>,
+    #[serde(default)]
+    jobs: BTreeMap<String, job::Section>,
+    #[serde(default)]
+    tasks: Tasks,
 }
 
 impl Config {
@@ -91,11 +103,7 @@ impl Config {
 
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
         let file: File = text::from_toml(text)?;
-        let time_zone = match file.time_zone {
-            Some(Expanded(name)) => TimeZone::get(&name)
-                .map_err(|_| anyhow!("time_zone {name:?} is unknown: use a name such as \"Europe/Berlin\""))?,
-            None => TimeZone::UTC,
-        };
+        let time_zone = file.time_zone.map_or(Ok(TimeZone::UTC), |name| time_zone_named(&name))?;
         let mut chains: Vec<Chain> = Vec::new();
         for (name, section) in file.chains {
             let chain = section.check(&name).with_context(|| format!("[chains.{name}]"))?;
@@ -107,7 +115,22 @@ impl Config {
         let database = Database::parse(file.database.0, folder)?;
         let blocklist = file.blocklist.map(|path| folder.join(path.0));
         let destinations = destination::check(file.webhooks, file.brokers)?;
-        Ok(Self { folder: folder.into(), database, time_zone, blocklist, api: file.api, chains, destinations })
+        let job = |(name, section): (String, job::Section)| {
+            section.check(&name, folder, &time_zone).with_context(|| format!("[jobs.{name}]"))
+        };
+        let jobs = file.jobs.into_iter().map(job).collect::<Result<_>>()?;
+        let tasks = Tasks { archive: Expanded(folder.join(&*file.tasks.archive)), ..file.tasks };
+        Ok(Self {
+            folder: folder.into(),
+            database,
+            time_zone,
+            blocklist,
+            api: file.api,
+            chains,
+            destinations,
+            jobs,
+            tasks,
+        })
     }
 
     pub fn chain_named(&self, name: &str) -> Result<&Chain, Refusal> {
@@ -117,9 +140,20 @@ impl Config {
         })
     }
 
+    pub fn job_named(&self, name: &str) -> Result<&Job, Refusal> {
+        self.jobs.iter().find(|job| job.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.jobs.iter().map(|job| job.name.as_str()).collect();
+            Refusal::NotFound(format!("no job is named {name:.80?}; the configuration has: {}", names.join(", ")))
+        })
+    }
+
     pub fn chain(&self, id: ChainId) -> Option<&Chain> {
         self.chains.iter().find(|chain| chain.id == id)
     }
+}
+
+fn time_zone_named(name: &str) -> Result<TimeZone> {
+    TimeZone::get(name).map_err(|_| anyhow!("time_zone {name:?} is unknown: use a name such as \"Europe/Berlin\""))
 }
 
 impl Database {

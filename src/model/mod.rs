@@ -13,6 +13,7 @@ mod movement;
 mod operation;
 mod refusal;
 mod sweep;
+mod task;
 mod transfer;
 mod user;
 
@@ -30,5 +31,6 @@ pub use movement::{Direction, Movement};
 pub use operation::{Decline, Freeze, FreezeState, Instruction, Operation, OperationId, OperationKind};
 pub use refusal::Refusal;
 pub use sweep::{Attempt, Committee, GasPrice, Payment, Sweep, SweepOutcome, SweepState};
+pub use task::{FileName, Task, TaskState, Trigger};
 pub use transfer::{Block, Span, Transfer, TransferKind};
 pub use user::{check_name, check_user_id};

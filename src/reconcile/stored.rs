@@ -81,6 +81,12 @@ impl Stored {
         })
     }
 
+    /// Writes the window's deposits as CSV, from the snapshot that is compared.
+    pub async fn export(&self, out: &mut (dyn std::io::Write + Send)) -> Result<()> {
+        export::write(&mut *self.tx.lock().await, &self.catalog, self.run.start..self.run.end, export::Format::Csv, out)
+            .await
+    }
+
     pub fn job(&self, ledger: Vec<Table>, scratch: &Path) -> Result<Job> {
         let (sender, mut pages) = mpsc::channel(2);
         let (tx, mut reader) = (self.tx.clone(), export::Pages::new(self.run.start..self.run.end));

@@ -49,7 +49,8 @@ impl Service {
 
     /// Fails on what would stop a follower whatever its endpoints say.
     pub async fn check_followable(&self) -> Result<()> {
-        anyhow::ensure!(!self.stations.is_empty(), "the configuration has no chain: add a [chains.NAME] section");
+        let has_work = !self.stations.is_empty() || !self.config.jobs.is_empty();
+        anyhow::ensure!(has_work, "the configuration has no chain: add a [chains.NAME] section");
         let mut tx = self.store.read().await?;
         for Station { chain, blocklist, .. } in &self.stations {
             blocklist.current()?;

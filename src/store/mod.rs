@@ -35,6 +35,7 @@ pub mod restrictions;
 pub mod risk;
 pub mod search;
 pub mod sweeps;
+pub mod tasks;
 
 use anyhow::{Context, Result};
 use sqlx::{PgPool, SqlitePool};

@@ -23,6 +23,7 @@ const MIGRATIONS: &[Migration] = &[
     },
     Migration { both: include_str!("../../migrations/0003_delivery.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0004_cut_off.sql"), sqlite: "", postgres: "" },
+    Migration { both: include_str!("../../migrations/0005_tasks.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0006_sweeps.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0008_closing.sql"), sqlite: "", postgres: "" },
 ];

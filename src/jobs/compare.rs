@@ -1,0 +1,93 @@
+//! The match stage: one reconciliation, with its reports and the outcome of each ledger row.
+
+use std::{fs::File, io::BufWriter};
+
+use anyhow::Result;
+use tokio::task::block_in_place;
+
+use super::{Run, archive, result::RowOutcomes};
+use crate::{
+    config::Config,
+    export,
+    reconcile::{Field, Item, Job, Reports, Rules, Scope, Settings, Sides, Summary, stored::Stored},
+    table::{Table, fold_name},
+};
+
+pub struct Compared {
+    pub summary: Summary,
+    pub rows: RowOutcomes,
+}
+
+/// Takes a run's items as they come.
+struct Sink {
+    fields: Vec<Field>,
+    reports: Reports,
+    rows: RowOutcomes,
+}
+
+pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Result<Compared> {
+    let settings = Settings { every_row: true, ..Settings::new(&run.folder) };
+    match chain {
+        Some(chain) => block_in_place(|| with_table(run, ledger, chain, &settings)),
+        None => with_deposits(run, ledger, &settings).await,
+    }
+}
+
+async fn with_deposits(run: &Run<'_>, ledger: Table, settings: &Settings) -> Result<Compared> {
+    let config = Config { time_zone: run.job.time_zone.clone(), ..run.config.clone() };
+    let rules = oriented(&run.rules, &export::COLUMNS.map(String::from), ledger.columns());
+    let stored = Stored::open(run.store, &config, run.task.window(), rules).await?;
+    stored.export(&mut BufWriter::new(File::create(run.chain_path())?)).await?;
+    let (compared, memory) = block_in_place(|| {
+        let job = stored.job(vec![ledger], &settings.scratch)?;
+        let mut sink = Sink::new(run, job.fields())?;
+        let (summary, memory) = stored.run(job, settings, |items| sink.add(items))?;
+        sink.finish(summary).map(|compared| (compared, memory))
+    })?;
+    let mut tx = run.store.write().await?;
+    run.check_still_ours(&mut tx).await?;
+    memory.save(&mut tx).await?;
+    tx.commit().await.map(|()| compared)
+}
+
+fn with_table(run: &Run<'_>, ledger: Table, chain: Table, settings: &Settings) -> Result<Compared> {
+    let rules = oriented(&run.rules, chain.columns(), ledger.columns());
+    let scope = Scope { window: Some(run.task.window()), time_zone: run.job.time_zone.clone(), chains: Vec::new() };
+    let job = Job::new(Sides { chain: vec![chain], ledger: vec![ledger], ..Sides::default() }, rules, scope)?;
+    let mut sink = Sink::new(run, job.fields())?;
+    let summary = job.run(settings, None, |items| sink.add(items))?;
+    sink.finish(summary)
+}
+
+/// Turns round the pairs that fit the headers only that way. Data-Reconcile's manual and its code disagree on the order.
+fn oriented(rules: &Rules, chain: &[String], ledger: &[String]) -> Rules {
+    // An empty JSON array names no columns.
+    let has = |columns: &[String], name: &str| {
+        columns.is_empty() || columns.iter().any(|column| fold_name(column) == fold_name(name))
+    };
+    let fits = |left: &str, right: &str| has(chain, left) && has(ledger, right);
+    let mut rules = rules.clone();
+    for pair in rules.key.iter_mut().chain(&mut rules.compare) {
+        if !fits(&pair.chain, &pair.ledger) && fits(&pair.ledger, &pair.chain) {
+            std::mem::swap(&mut pair.chain, &mut pair.ledger);
+        }
+    }
+    rules
+}
+
+impl Sink {
+    fn new(run: &Run<'_>, fields: &[Field]) -> Result<Self> {
+        let reports = Reports::new(&run.folder.join(archive::RESULTS), fields)?;
+        Ok(Self { fields: fields.into(), reports, rows: RowOutcomes::new(&run.folder)? })
+    }
+
+    fn add(&mut self, items: Vec<Item>) -> Result<()> {
+        self.rows.add(&items, &self.fields)?;
+        self.reports.add(items)
+    }
+
+    fn finish(self, summary: Summary) -> Result<Compared> {
+        self.reports.finish(&summary)?;
+        Ok(Compared { summary, rows: self.rows })
+    }
+}

@@ -1,0 +1,85 @@
+//! Reconciliation that runs itself.
+//!
+//! ```text
+//! timer, CLI, HTTP, queue ─ request ─► task_info ─ worker ─ attempt ─ stages: obtain ─ parse ─ compare ─ export
+//!                           schedule   states      claims,  a process         files,                  deliver ─ notify
+//!                                      record      stops    of its own        query      archive
+//! ```
+
+pub mod archive;
+mod attempt;
+mod compare;
+pub mod files;
+pub mod properties;
+pub mod query;
+mod queue;
+mod record;
+mod request;
+mod result;
+pub mod schedule;
+pub mod stages;
+mod states;
+mod worker;
+
+use anyhow::Result;
+pub use attempt::attempt;
+use jiff::Timestamp;
+pub use queue::take_requests;
+pub use record::{cancel, find};
+pub use request::{Request, submit};
+use serde::Serialize;
+pub use stages::{Run, Stages, Standard};
+pub use states::Wait;
+pub use worker::Worker;
+
+use crate::{
+    config::Config,
+    model::{Task, TaskState},
+    store::{self, Keyset, Tx, tasks::Filter},
+};
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct JobStatus {
+    pub name: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_run: Option<Timestamp>,
+    /// Whether its last task was terminated, or one has waited past its deadline.
+    pub alerting: bool,
+    pub last_task: Option<Task>,
+}
+
+pub async fn status(tx: &mut Tx, config: &Config) -> Result<Vec<JobStatus>> {
+    let (unfinished, mut statuses) = (store::tasks::unfinished(tx).await?, Vec::new());
+    for job in &config.jobs {
+        let filter = Filter { job: Some(job.name.clone()), ..Filter::default() };
+        let last_task = latest(tx, &filter).await?;
+        let alerting = last_task.as_ref().is_some_and(|task| task.state == TaskState::Terminated)
+            || unfinished.iter().any(|task| task.job == job.name && task.overdue);
+        let next_run = schedule::next_run(job, Timestamp::now());
+        statuses.push(JobStatus { name: job.name.clone(), next_run, alerting, last_task });
+    }
+    Ok(statuses)
+}
+
+/// Read from the store, since tasks end in processes of their own.
+pub async fn set_gauges(tx: &mut Tx, config: &Config) -> Result<()> {
+    for job in status(tx, config).await? {
+        metrics::gauge!("chaintally_job_alerting", "job" => job.name).set(u8::from(job.alerting));
+    }
+    Ok(())
+}
+
+pub async fn latest(tx: &mut Tx, filter: &Filter) -> Result<Option<Task>> {
+    let newest = Keyset { after: None, limit: 1, descending: true };
+    Ok(store::tasks::page(tx, filter, newest).await?.pop().map(|(_, task)| task))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::config::{Config, Job};
+
+    pub fn job(settings: &str) -> Job {
+        let text = format!("database = 'sqlite://test.db'\n[jobs.shop]\nfetch.folder = 'in'\n{settings}");
+        Config::parse(&text, "".as_ref()).unwrap().jobs.remove(0)
+    }
+}
