@@ -66,3 +66,65 @@ start_anvil() {
     wait_until anvil grep -q 'Listening on' "$SCRATCH/anvil-$port.log"
     export ANVIL_URL="http://127.0.0.1:$port"
 }
+
+# An FTP server that also speaks FTPS, and OpenSSH for SFTP. Both serve $CHAINTALLY_TEST_FILES/root;
+# beside it are ca.pem, known_hosts and the client's key, whose passphrase is "passphrase".
+start_file_servers() {
+    need_file_servers
+    export CHAINTALLY_TEST_FILES=$SCRATCH/files
+    mkdir -p "$CHAINTALLY_TEST_FILES/root"
+    start_ftp "$CHAINTALLY_TEST_FILES"
+    start_sftp "$CHAINTALLY_TEST_FILES"
+}
+
+start_ftp() {
+    local folder=$1 port certify=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
+    port=$(free_port)
+    say "starting FTP on port $port"
+    "${certify[@]}" -subj /CN=authority -keyout "$folder/ca.key" -out "$folder/ca.pem" 2>/dev/null
+    "${certify[@]}" -subj /CN=stranger -keyout "$folder/stranger.key" -out "$folder/stranger.pem" 2>/dev/null
+    "${certify[@]}" -subj /CN=server -keyout "$folder/ftp.key" -out "$folder/ftp.pem" -CA "$folder/ca.pem" \
+        -CAkey "$folder/ca.key" -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE 2>/dev/null
+    background "$TOOLS/ftp/bin/python" "$ROOT/tests/ftp_server.py" "$folder" "$port" >"$folder/ftp.log" 2>&1
+    wait_until FTP grep -q 'starting FTP' "$folder/ftp.log"
+    export CHAINTALLY_TEST_FTP_PORT=$port
+}
+
+start_sftp() {
+    local folder=$1 port
+    port=$(free_port)
+    say "starting OpenSSH on port $port"
+    ssh-keygen -q -t ed25519 -N '' -f "$folder/host_key"
+    ssh-keygen -q -t ed25519 -N passphrase -a 1 -f "$folder/client_key"
+    echo "* $(<"$folder/host_key.pub")" >"$folder/known_hosts"
+    cat >"$folder/sshd_config" <<EOF
+ListenAddress 127.0.0.1:$port
+HostKey $folder/host_key
+AuthorizedKeysFile $folder/client_key.pub
+AuthenticationMethods publickey
+StrictModes no
+PidFile none
+MaxStartups 100
+DisableForwarding yes
+Subsystem sftp internal-sftp
+ForceCommand internal-sftp
+EOF
+    # As root it confines itself to this empty folder, which its system service would have made.
+    ((EUID != 0)) || mkdir -p /run/sshd
+    background /usr/sbin/sshd -D -e -f "$folder/sshd_config" 2>"$folder/sshd.log"
+    wait_until OpenSSH grep -q 'Server listening' "$folder/sshd.log"
+    CHAINTALLY_TEST_SFTP_USER=$(id -un)
+    export CHAINTALLY_TEST_SFTP_PORT=$port CHAINTALLY_TEST_SFTP_USER
+}
+
+start_mariadb() {
+    need_mariadb
+    local data=$SCRATCH/mariadb port
+    local options=(--no-defaults --datadir="$data" --user="$(id -un)" --innodb-log-file-size=8M --innodb-flush-method=nosync)
+    port=$(free_port)
+    say "starting MariaDB on port $port"
+    mariadb-install-db "${options[@]}" --auth-root-authentication-method=normal --skip-test-db >/dev/null
+    background mariadbd "${options[@]}" --bind-address=127.0.0.1 --port="$port" --socket="$data/socket" >"$data.log" 2>&1
+    wait_until MariaDB grep -q 'ready for connections' "$data.log"
+    export CHAINTALLY_TEST_MYSQL="mysql://root@127.0.0.1:$port"
+}

@@ -110,3 +110,15 @@ need_standardwebhooks() {
     need_python_packages standardwebhooks standardwebhooks==1.4.2
     export CHAINTALLY_TEST_WEBHOOKS_PYTHON=$TOOLS/standardwebhooks/bin/python
 }
+
+need_file_servers() {
+    need_command openssl openssl
+    need_command ssh openssh-client
+    [[ -x /usr/sbin/sshd ]] || apt_install_server openssh-server
+    need_python_packages ftp pyftpdlib==2.2.0 pyopenssl==26.5.1
+}
+
+need_mariadb() {
+    PATH="$PATH:/usr/sbin"
+    has mariadbd || apt_install_server mariadb-server
+}
