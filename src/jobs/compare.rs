@@ -1,4 +1,4 @@
-//! The match stage: one reconciliation, with its reports and the outcome of each ledger row.
+//! The match stage: one reconciliation, with its reports, its breaks and the outcome of each ledger row.
 
 use std::{fs::File, io::BufWriter};
 
@@ -7,9 +7,13 @@ use tokio::task::block_in_place;
 
 use super::{Run, archive, result::RowOutcomes};
 use crate::{
+    closing::{self, Findings},
     config::Config,
     export,
-    reconcile::{Field, Item, Job, Reports, Rules, Scope, Settings, Sides, Summary, stored::Stored},
+    reconcile::{
+        Field, Item, Job, Reports, Rules, Scope, Settings, Sides, Summary,
+        stored::{Memory, Stored},
+    },
     table::{Table, fold_name},
 };
 
@@ -19,42 +23,57 @@ pub struct Compared {
 }
 
 /// Takes a run's items as they come.
-struct Sink {
+struct Sink<'a> {
     fields: Vec<Field>,
     reports: Reports,
     rows: RowOutcomes,
+    findings: &'a mut Findings,
 }
 
 pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Result<Compared> {
-    let settings = Settings { every_row: true, ..Settings::new(&run.folder) };
-    match chain {
-        Some(chain) => block_in_place(|| with_table(run, ledger, chain, &settings)),
-        None => with_deposits(run, ledger, &settings).await,
+    let (settings, mut findings) = (Settings { every_row: true, ..Settings::new(&run.folder) }, Findings::begin());
+    let (compared, memory) = match chain {
+        Some(chain) => (block_in_place(|| with_table(run, ledger, chain, &settings, &mut findings))?, None),
+        None => with_deposits(run, ledger, &settings, &mut findings).await?,
+    };
+    let mut tx = run.store.write().await?;
+    run.check_still_ours(&mut tx).await?;
+    if let Some(memory) = memory {
+        memory.save(&mut tx).await?;
     }
+    closing::record(&mut tx, &compared.summary, findings).await?;
+    tx.commit().await.map(|()| compared)
 }
 
-async fn with_deposits(run: &Run<'_>, ledger: Table, settings: &Settings) -> Result<Compared> {
+async fn with_deposits(
+    run: &Run<'_>,
+    ledger: Table,
+    settings: &Settings,
+    findings: &mut Findings,
+) -> Result<(Compared, Option<Memory>)> {
     let config = Config { time_zone: run.job.time_zone.clone(), ..run.config.clone() };
     let rules = oriented(&run.rules, &export::COLUMNS.map(String::from), ledger.columns());
     let stored = Stored::open(run.store, &config, run.task.window(), rules).await?;
     stored.export(&mut BufWriter::new(File::create(run.chain_path())?)).await?;
-    let (compared, memory) = block_in_place(|| {
+    block_in_place(|| {
         let job = stored.job(vec![ledger], &settings.scratch)?;
-        let mut sink = Sink::new(run, job.fields())?;
+        let mut sink = Sink::new(run, job.fields(), findings)?;
         let (summary, memory) = stored.run(job, settings, |items| sink.add(items))?;
-        sink.finish(summary).map(|compared| (compared, memory))
-    })?;
-    let mut tx = run.store.write().await?;
-    run.check_still_ours(&mut tx).await?;
-    memory.save(&mut tx).await?;
-    tx.commit().await.map(|()| compared)
+        Ok((sink.finish(summary)?, Some(memory)))
+    })
 }
 
-fn with_table(run: &Run<'_>, ledger: Table, chain: Table, settings: &Settings) -> Result<Compared> {
+fn with_table(
+    run: &Run<'_>,
+    ledger: Table,
+    chain: Table,
+    settings: &Settings,
+    findings: &mut Findings,
+) -> Result<Compared> {
     let rules = oriented(&run.rules, chain.columns(), ledger.columns());
     let scope = Scope { window: Some(run.task.window()), time_zone: run.job.time_zone.clone(), chains: Vec::new() };
     let job = Job::new(Sides { chain: vec![chain], ledger: vec![ledger], ..Sides::default() }, rules, scope)?;
-    let mut sink = Sink::new(run, job.fields())?;
+    let mut sink = Sink::new(run, job.fields(), findings)?;
     let summary = job.run(settings, None, |items| sink.add(items))?;
     sink.finish(summary)
 }
@@ -75,14 +94,15 @@ fn oriented(rules: &Rules, chain: &[String], ledger: &[String]) -> Rules {
     rules
 }
 
-impl Sink {
-    fn new(run: &Run<'_>, fields: &[Field]) -> Result<Self> {
+impl<'a> Sink<'a> {
+    fn new(run: &Run<'_>, fields: &[Field], findings: &'a mut Findings) -> Result<Self> {
         let reports = Reports::new(&run.folder.join(archive::RESULTS), fields)?;
-        Ok(Self { fields: fields.into(), reports, rows: RowOutcomes::new(&run.folder)? })
+        Ok(Self { fields: fields.into(), reports, rows: RowOutcomes::new(&run.folder)?, findings })
     }
 
     fn add(&mut self, items: Vec<Item>) -> Result<()> {
         self.rows.add(&items, &self.fields)?;
+        self.findings.add(&items, &self.fields);
         self.reports.add(items)
     }
 

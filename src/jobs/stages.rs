@@ -65,7 +65,7 @@ pub trait Stages: Send + Sync {
         Ok(reconcile::open(&[path.into()], side, &run.rules, &run.folder)?.remove(0))
     }
 
-    /// Matches the sides, and writes our reports.
+    /// Matches the sides, writes our reports and records the breaks.
     async fn compare(&self, run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Result<Compared> {
         compare::compare(run, ledger, chain).await
     }

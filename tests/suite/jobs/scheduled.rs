@@ -65,6 +65,7 @@ async fn our_deposits_are_the_chain_side_once_the_window_is_final() {
         hash(0)
     );
     assert_eq!(shop.inbox.read("result_day.txt"), expected);
+    assert!(shop.ok("break list --json").await.contains(hash(2)));
     assert!(shop.inbox.read("breaks_day.csv").contains(hash(2)));
     assert_eq!(shop.archived(&task["chain_path"]), shop.ok("export").await);
 }
