@@ -169,9 +169,11 @@ CREATE TABLE user_account (
 );
 
 CREATE TABLE frozen_user (
-    user_id   TEXT PRIMARY KEY,
-    reason    TEXT NOT NULL,
-    frozen_at BIGINT NOT NULL
+    user_id     TEXT PRIMARY KEY,
+    reason      TEXT NOT NULL,
+    frozen_at   BIGINT NOT NULL,
+    -- The platform may lift only its own.
+    by_platform BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE blocked_sender (

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Act, Address, check_user_id},
+    model::{Act, Address, Refusal, Role, check_user_id},
     store::{
         self, Store,
         restrictions::{self, Restriction},
@@ -32,11 +32,24 @@ pub struct SenderStanding {
     pub since: Option<Timestamp>,
 }
 
-/// A frozen account's debits are declined, and its deposits held.
-pub async fn set_account_frozen(store: &Store, user_id: String, frozen: bool, act: &Act) -> Result<AccountStanding> {
+/// A frozen account's debits are declined, and its deposits held. Staff's freeze takes over the platform's,
+/// and only staff can lift it.
+pub async fn set_account_frozen(
+    store: &Store,
+    user_id: String,
+    frozen: bool,
+    role: Role,
+    act: &Act,
+) -> Result<AccountStanding> {
     check_user_id(&user_id)?;
-    let mut tx = store.write().await?;
-    if restrictions::set_frozen(&mut tx, &user_id, frozen.then_some(act.reason())).await? {
+    let (mut tx, by_platform) = (store.write().await?, role == Role::Platform);
+    let was_by_platform = restrictions::frozen_by_platform(&mut tx, &user_id).await?;
+    if !frozen && by_platform && was_by_platform == Some(false) {
+        return Err(Refusal::Conflict("staff have frozen this account, and only they can unfreeze it".into()).into());
+    }
+    let takes_over = frozen && !by_platform && was_by_platform == Some(true);
+    if restrictions::set_frozen(&mut tx, &user_id, frozen.then_some(act.reason())).await? || takes_over {
+        restrictions::set_freezer(&mut tx, &user_id, by_platform, act.reason()).await?;
         store::acts::record(&mut tx, act, if frozen { "account.freeze" } else { "account.unfreeze" }, &user_id).await?;
     }
     let restriction = restrictions::on_user(&mut tx, &user_id).await?;

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     catalog::Catalog,
     ledger,
-    model::{Account, Freeze, FreezeState, Role::Platform},
+    model::{Account, Freeze, FreezeState, Refusal, Role::Platform},
     store,
 };
 
@@ -125,7 +125,11 @@ async fn capture(app: App, Path(id): Path<String>, Body(request): Body<Option<Ca
         (status = CONFLICT, description = "It was captured"),
     )
 )]
-async fn release(app: App, Path(id): Path<String>) -> Reply<FreezeView> {
+async fn release(app: App, Path(id): Path<String>, Body(request): Body<Option<CaptureRequest>>) -> Reply<FreezeView> {
+    let is_whole = request.is_none_or(|request| request.amount.is_none());
+    Refusal::unless(is_whole, || {
+        "a release takes no amount: to keep a part, capture it, which releases the rest".into()
+    })?;
     let mut tx = app.store.write().await?;
     let freeze = ledger::release(&mut tx, &platform_id(id)).await?;
     let catalog = Catalog::load(&mut tx, &app.config).await?;

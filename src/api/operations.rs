@@ -133,6 +133,21 @@ async fn get_operation(app: App, Path(id): Path<String>) -> Reply<OperationView>
 }
 
 async fn operate(app: &App, caller: &Caller, kind: OperationKind, request: OperationRequest) -> Reply<OperationView> {
+    let id = platform_id(request.id.clone());
+    match decide(app, caller, kind, request).await {
+        // A 400 says that the id is free. A repeat can become invalid, as when its chain has been renamed.
+        Err(problem)
+            if problem.is_invalid()
+                && !id.id.contains('\0')
+                && store::operations::find(&mut app.store.read().await?, &id).await?.is_some() =>
+        {
+            Err(Refusal::Conflict(format!("the id {:?} is used already: see GET /v1/operations/{{id}}", id.id)).into())
+        }
+        outcome => outcome,
+    }
+}
+
+async fn decide(app: &App, caller: &Caller, kind: OperationKind, request: OperationRequest) -> Reply<OperationView> {
     let (chain, act) = (app.config.chain_named(&request.chain)?, Act::new(&caller.actor(), &request.reason)?);
     let mut tx = app.store.read().await?;
     let catalog = Catalog::load(&mut tx, &app.config).await?;

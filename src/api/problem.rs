@@ -42,6 +42,10 @@ impl Problem {
         Self { kind: "about:blank", title, status: status.as_u16(), code, detail }
     }
 
+    pub fn is_invalid(&self) -> bool {
+        self.status == StatusCode::BAD_REQUEST
+    }
+
     pub fn invalid(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }

@@ -61,7 +61,7 @@ async fn list_frozen_accounts(app: App, Query(paging): Query<Paging>) -> Reply<P
     responses((status = OK, body = AccountStanding))
 )]
 async fn freeze_account(app: App, caller: Caller, Path(user): Path<String>, why: Body<Why>) -> Reply<AccountStanding> {
-    Ok(Json(restrict::set_account_frozen(&app.store, user, true, &why.0.act(&caller)?).await?))
+    Ok(Json(restrict::set_account_frozen(&app.store, user, true, caller.role, &why.0.act(&caller)?).await?))
 }
 
 /// Unfreeze an account
@@ -72,7 +72,7 @@ async fn freeze_account(app: App, caller: Caller, Path(user): Path<String>, why:
     path = "/v1/users/{user_id}/unfreeze",
     params(("user_id" = String, Path)),
     request_body = Why,
-    responses((status = OK, body = AccountStanding))
+    responses((status = OK, body = AccountStanding), (status = CONFLICT, description = "A platform key, and staff froze it"))
 )]
 async fn unfreeze_account(
     app: App,
@@ -80,7 +80,7 @@ async fn unfreeze_account(
     Path(user): Path<String>,
     why: Body<Why>,
 ) -> Reply<AccountStanding> {
-    Ok(Json(restrict::set_account_frozen(&app.store, user, false, &why.0.act(&caller)?).await?))
+    Ok(Json(restrict::set_account_frozen(&app.store, user, false, caller.role, &why.0.act(&caller)?).await?))
 }
 
 /// List blocked senders, by address

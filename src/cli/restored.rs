@@ -28,11 +28,20 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     for wallet in xpubs.map(Xpub::fingerprint).collect::<Result<BTreeSet<_>>>()? {
         wallet::skip_indexes(&mut tx, wallet, args.skip.into()).await?;
     }
+    // Blocks, freezes and verdicts since the backup are gone too, and crediting would go on without them.
+    for mut state in store::chains::all(&mut tx).await? {
+        state.halted_because.get_or_insert(format!(
+            "a backup was restored: import the addresses, and repeat the blocks and account freezes, that came after it, \
+             then run `chaintally chain resume {} --reason …`",
+            state.name
+        ));
+        store::chains::save(&mut tx, &state).await?;
+    }
     store::acts::record(&mut tx, &act, "database.restored", &format!("epoch {epoch}")).await?;
     tx.commit().await?;
     context.print(&json!({ "epoch": epoch, "indexes_skipped": args.skip }), || {
         format!(
-            "Epoch {epoch} begins, {} indexes on. Import the addresses that were issued since the backup.",
+            "Epoch {epoch} begins, {} indexes on. The chains are halted: `status` says what to do first.",
             args.skip
         )
     })

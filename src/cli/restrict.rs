@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{Context, Reason, output::table};
 use crate::{
+    model::Role,
     model::TypedAddress,
     restrict::{self, AccountStanding, SenderStanding},
     store::{
@@ -57,7 +58,7 @@ pub async fn account(command: AccountCommand, context: &Context) -> Result<()> {
             users.iter().map(|(user, why)| AccountStanding::new(user.clone(), Some(why.clone()))).collect();
         return context.print(&json!({ "data": data }), || list("user", users));
     };
-    let standing = restrict::set_account_frozen(&store, user.user_id, frozen, &user.reason.act()?).await?;
+    let standing = restrict::set_account_frozen(&store, user.user_id, frozen, Role::Ops, &user.reason.act()?).await?;
     context.print(&standing, || format!("{} is {}.", standing.user_id, if frozen { "frozen" } else { "not frozen" }))
 }
 

@@ -73,6 +73,11 @@ impl Section {
         let decimals = self.decimals;
         ensure!(decimals <= 77, "decimals is at most 77, the digits of a 256-bit amount");
         ensure!(self.fee_bps < 10_000, "fee_bps must be below 10000, which is the whole deposit");
+        let counts_deposits = self.max_to_address.is_some() || self.max_from_address.is_some();
+        ensure!(
+            !counts_deposits || self.min_deposit.is_some() || self.dust.is_some(),
+            "a spray of worthless payments would trip max_to_address or max_from_address: set min_deposit or dust too"
+        );
         let amount = |key: &'static str, text: Expanded<String>| Amount::from_decimal(&text, decimals).context(key);
         let optional = |key, text: Option<_>| text.map(|text| amount(key, text)).transpose();
         let tier = |tier: Tier| Ok((amount("confirmations_above", tier.amount)?, tier.confirmations.into()));

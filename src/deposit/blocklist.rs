@@ -38,6 +38,8 @@ impl Blocklist {
         let refresh = || {
             let metadata = fs::metadata(path)?;
             ensure!(metadata.len() <= MAX_BYTES, "it is larger than 1 GiB");
+            // What a download leaves while it runs, and when it fails.
+            ensure!(metadata.len() > 0, "it is empty: if nobody is blocked, put a line that starts with # in it");
             let stamp = (metadata.modified()?, metadata.len());
             match &*last_read {
                 Some((then, senders)) if *then == stamp => Ok((stamp, senders.clone())),
@@ -62,12 +64,39 @@ fn read(path: &Path) -> Result<BlockedSenders> {
             let digits = word.strip_prefix("0x").or(word.strip_prefix("0X"));
             match digits.unwrap_or(word).parse() {
                 Ok(address) => drop(senders.insert(address)),
-                // A transaction hash in a note is fine. Anything else in hex is a damaged address.
-                Err(_) => {
-                    ensure!(digits.is_none_or(|digits| digits.len() == 64), "line {number}: {word} is not an address")
-                }
+                Err(_) => ensure!(!is_damaged_address(word, digits), "line {number}: {word} is not an address"),
             }
         }
     }
     Ok(senders)
+}
+
+/// `digits` is what follows the word's 0x, if it has one. A transaction hash in a note is fine, and so is "0x" itself.
+fn is_damaged_address(word: &str, digits: Option<&str>) -> bool {
+    match digits {
+        Some(digits) => ![0, 64].contains(&digits.len()),
+        None => (32..=48).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_read_whole_or_refused() {
+        let (file, digits) = (tempfile::NamedTempFile::new().unwrap(), "ab".repeat(20));
+        for (content, blocked) in [
+            (format!("\u{feff}Address;Note\r\n0x{digits};drained via 0x protocol\r\n# 0x{}", "cd".repeat(20)), Some(1)),
+            (format!("{digits}\n"), Some(1)),
+            ("# nobody\n".into(), Some(0)),
+            (format!("{}\n", &digits[1..]), None),
+            (format!("0x{}\n", &digits[9..]), None),
+            (String::new(), None),
+        ] {
+            fs::write(&file, &content).unwrap();
+            let senders = Blocklist::new(Some(file.path().into())).current().ok();
+            assert_eq!(senders.map(|senders| senders.len()), blocked, "{content}");
+        }
+    }
 }

@@ -87,7 +87,9 @@ impl Journal {
     }
 
     pub(super) fn credit(&mut self, deposit: Deposit, fee: Amount, reason: String) -> Result<&Deposit> {
-        let credited = Deposit { fee: fee.min(deposit.amount), credited_at: Some(self.now), ..deposit };
+        // Only a person credits what the fee would take whole, and means the user to get something.
+        let fee = if fee < deposit.amount { fee } else { Amount::ZERO };
+        let credited = Deposit { fee, credited_at: Some(self.now), ..deposit };
         self.change(credited, DepositState::Credited, reason)
     }
 

@@ -37,6 +37,7 @@ pub async fn approve(store: &Store, chain: &Chain, source: &dyn Source, id: Depo
         return refuse(format!("{} is halted", chain.name));
     }
     let fee = chain.asset(deposit.asset).map(|asset| asset.policy.fee(deposit.amount)).unwrap_or_default();
+
     let mut journal = Journal::open(&mut tx).await?;
     let approved = Deposit { verdict: Some(Verdict::Approved), ..deposit };
     let credited = journal.credit(approved, fee, format!("approved by {}: {}", act.actor(), act.reason()))?.clone();

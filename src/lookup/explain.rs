@@ -39,9 +39,9 @@ pub(super) fn summary(findings: &[Finding], expected: Option<&Chain>, config: &C
 
 pub(super) fn deposit(deposit: &Deposit, view: DepositView, chain: Option<&Chain>) -> Finding {
     let policy = chain.and_then(|chain| chain.asset(deposit.asset)).map(|asset| &asset.policy);
-    let DepositView { amount, net, asset, user_id, reason, confirmations, .. } = &view;
+    let DepositView { amount, net, asset, reason, confirmations, .. } = &view;
     let (outcome, explanation) = match deposit.state {
-        DepositState::Credited => (Outcome::Credited, format!("{net} {asset} was credited to {user_id}")),
+        DepositState::Credited => (Outcome::Credited, format!("{net} {asset} was credited")),
         DepositState::Pending => {
             let depth = chain.map_or(0, |chain| chain.finality.depth());
             let needed = policy.map_or(0, |policy| policy.confirmations_for(deposit.amount)).max(depth);
@@ -52,16 +52,18 @@ pub(super) fn deposit(deposit: &Deposit, view: DepositView, chain: Option<&Chain
             };
             (Outcome::Pending, format!("{amount} {asset} {awaited}"))
         }
+        // Why is for staff: it may name a blocklist, or quote a reviewer.
+        DepositState::Held => (Outcome::Held, format!("{amount} {asset} is under review")),
+        DepositState::Rejected => (Outcome::Rejected, format!("{amount} {asset} was reviewed, and is not credited")),
         state => {
             let outcome = match state {
-                DepositState::Held => Outcome::Held,
-                DepositState::Rejected => Outcome::Rejected,
                 DepositState::Historical => Outcome::Historical,
                 DepositState::Orphaned | DepositState::Reversed => Outcome::Reorged,
                 _ if policy.is_some_and(|policy| deposit.amount < policy.min_deposit) => Outcome::BelowMinimum,
                 _ => Outcome::Ignored,
             };
-            (outcome, format!("{amount} {asset} is {state}: {reason}"))
+            let public_reason = reason.split(';').next().unwrap_or_default();
+            (outcome, format!("{amount} {asset} is {state}: {public_reason}"))
         }
     };
     let (chain, block_number) = (view.chain.clone(), view.block_number);

@@ -19,6 +19,16 @@ pub async fn set_frozen(tx: &mut Tx, user_id: &str, reason: Option<&str>) -> Res
     set(tx, ["frozen_user", "user_id", "frozen_at"], user_id, reason).await
 }
 
+/// Whether the user's account is frozen by the platform, if it is frozen.
+pub async fn frozen_by_platform(tx: &mut Tx, user_id: &str) -> Result<Option<bool>> {
+    tx.first("SELECT by_platform FROM frozen_user WHERE user_id = $1", params![user_id]).await
+}
+
+pub async fn set_freezer(tx: &mut Tx, user_id: &str, by_platform: bool, reason: &str) -> Result<()> {
+    let sql = "UPDATE frozen_user SET by_platform = $2, reason = $3 WHERE user_id = $1";
+    tx.execute(sql, params![user_id, by_platform, reason]).await.map(drop)
+}
+
 /// Like `set_frozen`.
 pub async fn set_blocked(tx: &mut Tx, sender: Address, reason: Option<&str>) -> Result<bool> {
     set(tx, ["blocked_sender", "address", "blocked_at"], sender, reason).await

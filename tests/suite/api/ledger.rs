@@ -87,6 +87,7 @@ async fn a_freeze_is_resolved_once(engine: Engine) {
     assert_eq!(column(&open, "reason"), ["for whole", "for part", "for none", "for raced"]);
 
     platform.resolve("part/capture", Some("2.1")).await.problem(400);
+    platform.resolve("none/release", Some("0.5")).await.problem(400);
     platform.resolve("unknown/capture", None).await.problem(404);
     for (path, amount) in [("whole/capture", None), ("part/capture", Some("0.5")), ("none/release", None)] {
         assert_eq!(platform.resolve(path, amount).await.ok(), platform.resolve(path, amount).await.ok());

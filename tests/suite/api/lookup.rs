@@ -26,9 +26,9 @@ async fn each_cause_is_named(engine: Engine) {
     let (unlisted, payer) = (anvil.deploy_token(TokenKind::Plain, 6).await, anvil.deploy_batch_payer().await);
     let mixed = payer.pay_native(&[(stranger, ether("1")), (alice, ether("2")), (alice, ether("0.1"))]).await;
     let cases = [
-        (anvil.pay(alice, ether("2")).await, "credited", "2 ETH was credited to alice".into()),
+        (anvil.pay(alice, ether("2")).await, "credited", "2 ETH was credited".into()),
         (anvil.pay(alice, ether("0.5")).await, "below_minimum", "minimum of 1 ETH".into()),
-        (anvil.pay(alice, ether("11")).await, "held", "threshold of 10 ETH".into()),
+        (anvil.pay(alice, ether("11")).await, "held", "under review".into()),
         (anvil.pay(alice, ether("21")).await, "pending", "of the 500 confirmations".into()),
         (anvil.pay(stranger, ether("2")).await, "not_our_address", stranger.to_string()),
         (unlisted.pay(alice, "5").await, "unlisted_token", unlisted.address.to_string()),

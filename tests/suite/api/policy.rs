@@ -87,7 +87,7 @@ async fn approving_twice_credits_once(engine: Engine) {
 async fn a_blocked_sender_is_held_at_once(engine: Engine) {
     let anvil = Anvil::start().await;
     let project = Project::following(&anvil, engine).await;
-    project.write("blocked.txt", "");
+    project.write("blocked.txt", "# nobody yet\n");
     project.set("blocklist", "blocked.txt");
     project.set("chains.local.confirmations", 2);
     let platform = Platform::of(anvil, project).await;
@@ -122,8 +122,11 @@ async fn a_blocked_sender_is_held_at_once(engine: Engine) {
 
 async fn too_many_deposits_in_a_window_are_held(engine: Engine) {
     let limit = |deposits| json!({"deposits": deposits, "window_seconds": 3_600});
-    let platform =
-        Platform::with_policy(engine, json!({"max_to_address": limit(2), "max_from_address": limit(4)})).await;
+    let platform = Platform::with_policy(
+        engine,
+        json!({"dust": "0.001", "max_to_address": limit(2), "max_from_address": limit(4)}),
+    )
+    .await;
     for (user, status, reason) in [
         ("alice", "credited", "confirmed"),
         ("alice", "credited", "confirmed"),
@@ -139,7 +142,10 @@ async fn too_many_deposits_in_a_window_are_held(engine: Engine) {
 
 async fn a_frozen_account_has_its_deposits_held(engine: Engine) {
     let platform = Platform::start(engine).await;
+    let wallet = platform.project.client("platform").await;
+    wallet.post("/v1/users/alice/freeze", why("password reset")).await;
     platform.project.ok("account freeze alice --reason takeover").await;
+    wallet.try_post("/v1/users/alice/unfreeze", why("password set")).await.problem(409);
     assert!(platform.project.ok("account frozen").await.contains("takeover"));
     let held = platform.pay("alice", "1").await;
     assert_is(&held, "held", "frozen");
@@ -172,7 +178,8 @@ async fn a_verdict_survives_a_reorg(engine: Engine) {
 
 async fn a_spray_of_dust_holds_up_no_real_deposit(engine: Engine) {
     let limit = json!({"deposits": 3, "window_seconds": 3_600});
-    let platform = Platform::with_policy(engine, json!({"max_to_address": limit, "review_above": "10"})).await;
+    let platform =
+        Platform::with_policy(engine, json!({"dust": "0.001", "max_to_address": limit, "review_above": "10"})).await;
     let (alice, sprayer) = (platform.address("alice").await, platform.anvil.deploy_batch_payer().await);
     for _ in 0..3 {
         sprayer.pay_native(&[(alice, U256::from(1)); 100]).await;
