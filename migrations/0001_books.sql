@@ -221,6 +221,7 @@ CREATE TABLE rescan (
     tx_hash           TEXT,
     first_address_seq BIGINT,
     last_address_seq  BIGINT,
+    without_traces    BIGINT NOT NULL,
     deposits_found    BIGINT NOT NULL
 );
 

@@ -34,6 +34,9 @@ pub struct Args {
     /// Only this watched address
     #[arg(long, group = "what")]
     address: Option<TypedAddress>,
+    /// Leave out payments by contracts, for blocks that no endpoint can trace any more
+    #[arg(long)]
+    no_traces: bool,
     /// Only queue it, for `run` or `sync`
     #[arg(long)]
     background: bool,
@@ -50,7 +53,11 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let station = service.station_named(&args.chain)?;
     if let Some(id) = args.cancel {
         station.cancel_rescan(id, &act).await?;
-        return context.print(&json!({ "id": id }), || format!("Cancelled rescan {id}."));
+        return context.print(&json!({ "id": id }), || {
+            format!(
+                "Cancelled rescan {id}. What it had not read stays unseen, by `reconcile` too, until it is rescanned."
+            )
+        });
     }
     let stop = stop_signal()?;
     if !args.background {
@@ -61,6 +68,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         to_block: args.to,
         tx_hash: args.tx,
         address: args.address.map(|a| a.0),
+        without_traces: args.no_traces,
     };
     let id = station.request_rescan(&request, &act).await?;
     if args.background {

@@ -38,8 +38,7 @@ impl Blocklist {
         let refresh = || {
             let metadata = fs::metadata(path)?;
             ensure!(metadata.len() <= MAX_BYTES, "it is larger than 1 GiB");
-            // What a download leaves while it runs, and when it fails.
-            ensure!(metadata.len() > 0, "it is empty: if nobody is blocked, put a line that starts with # in it");
+
             let stamp = (metadata.modified()?, metadata.len());
             match &*last_read {
                 Some((then, senders)) if *then == stamp => Ok((stamp, senders.clone())),
@@ -56,9 +55,11 @@ impl Blocklist {
 fn read(path: &Path) -> Result<BlockedSenders> {
     let text =
         DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(File::open(path)?);
-    let mut senders = HashSet::new();
+    let (mut senders, mut has_comment) = (HashSet::new(), false);
     for (line, number) in BufReader::new(text).lines().zip(1u64..) {
         let line = line?;
+        ensure!(!line.contains('\0'), "it is not text: save it as UTF-8");
+        has_comment |= line.trim_start().starts_with('#');
         let uncommented = line.split('\r').filter(|line| !line.trim_start().starts_with('#'));
         for word in uncommented.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric())) {
             let digits = word.strip_prefix("0x").or(word.strip_prefix("0X"));
@@ -68,6 +69,8 @@ fn read(path: &Path) -> Result<BlockedSenders> {
             }
         }
     }
+    // What a download leaves while it runs, and when it fails.
+    ensure!(has_comment || !senders.is_empty(), "it has no address: if nobody is blocked, write `# nobody` in it");
     Ok(senders)
 }
 
@@ -93,6 +96,8 @@ mod tests {
             (format!("{}\n", &digits[1..]), None),
             (format!("0x{}\n", &digits[9..]), None),
             (String::new(), None),
+            ("<html>Not found</html>".into(), None),
+            (digits.replace('a', "a\0"), None),
         ] {
             fs::write(&file, &content).unwrap();
             let senders = Blocklist::new(Some(file.path().into())).current().ok();

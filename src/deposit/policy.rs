@@ -39,6 +39,7 @@ pub(super) fn judge(deposit: &Deposit, asset: Option<&Asset>, facts: &Facts) -> 
     match deposit.verdict {
         Some(Verdict::Approved) => return (Credited, "a person approved this amount earlier".into()),
         Some(Verdict::Rejected) => return (Rejected, "a person rejected this amount earlier".into()),
+        Some(Verdict::Doubted) => return (Held, "a person rejected this value before its transfer was found".into()),
         None => {}
     }
     if let Some(block) = facts.credit_from.filter(|block| deposit.block.number < *block) {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::{Journal, Sighting, arrival::new_deposit};
 use crate::{
-    model::{Amount, AssetId, ChainId, Checkpoint, Deposit, DepositId, Direction, Movement, TransferKind},
+    model::{Amount, AssetId, ChainId, Checkpoint, Deposit, DepositId, Direction, Movement, TransferKind, Verdict},
     store::{self, Tx, addresses::WatchedAddress},
 };
 
@@ -83,7 +83,8 @@ pub async fn explain(tx: &mut Tx, journal: &mut Journal, chain: ChainId, found: 
             // A verdict covers no more than the amount and the blocks that the person saw.
             let was_judged = claimed == movement.amount && movement.block_number >= stand_in.ordinal;
             if let Some(deposit) = deposit.as_mut().filter(|_| was_judged) {
-                deposit.verdict = booked.verdict;
+                deposit.verdict =
+                    booked.verdict.map(|verdict| if verdict == Verdict::Rejected { Verdict::Doubted } else { verdict });
             }
         }
         if left != stand_in.amount {

@@ -19,11 +19,17 @@ use crate::{
 
 /// A long catch-up looks at the head again after this many.
 const MAX_BLOCKS_A_STEP: u64 = 100_000;
+/// A start further ahead than this is more likely another network's height than a plan.
+const MAX_BLOCKS_TO_START: u64 = 1_000;
 
 impl Follower {
     pub(super) async fn advance(&self, mut state: ChainState, survey: &Survey) -> Result<Step> {
         let Station { chain, source, .. } = &self.station;
         let (next, tip) = (state.next_block(chain.start_block), survey.tip.at.number);
+        if state.position.cursor.is_none() && next > tip + MAX_BLOCKS_TO_START {
+            let message = format!("start_block is {next}, but the chain is at block {tip}: correct it, or wait");
+            return Err(SourceError::Unavailable(message).into());
+        }
         if next > tip {
             self.settle_in_place(&state, survey).await?;
             return Ok(Step::CaughtUp);
@@ -66,7 +72,7 @@ impl Follower {
         }
         let position = self.position_at(last.into(), before, survey, &checkpoints(batch, &[])).await?;
 
-        let Scanned { mut tx, mut state, sightings, .. } = self.scan(before, batch).await?;
+        let Scanned { mut tx, mut state, sightings, .. } = self.scan(before, &self.scope, batch).await?;
         let unmoved = state.position == before.position && state.next_block(chain.start_block) == first.at.number;
         ensure!(unmoved, "the cursor moved while blocks were fetched");
         state.first_block.get_or_insert(first.at.number);

@@ -92,6 +92,9 @@ impl Follower {
 
         let mut alerts = source.alerts();
         alerts.extend(self.own_alerts(&state, oldest_pending));
+        alerts.extend(
+            self.condition().rescan_paused_because.as_ref().map(|why| Alert::new(AlertKind::Paused, "rescan", why)),
+        );
         outbox::alerts::update(&mut tx, chain, AlertKind::is_followers, &alerts).await?;
         tx.commit().await
     }

@@ -56,6 +56,7 @@ struct Condition {
     head_number: Option<u64>,
     lacks_finalized: bool,
     paused_because: Option<String>,
+    rescan_paused_because: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -106,6 +107,10 @@ impl Follower {
     /// Says why the chain is not advancing, or that it is again. The next heartbeat makes it an alert.
     pub fn set_paused(&self, because: Option<String>) {
         self.condition().paused_because = because;
+    }
+
+    pub fn set_rescan_paused(&self, because: Option<String>) {
+        self.condition().rescan_paused_because = because;
     }
 
     fn condition(&self) -> std::sync::MutexGuard<'_, Condition> {

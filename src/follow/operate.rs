@@ -16,6 +16,7 @@ pub struct RescanRequest {
     pub to_block: Option<u64>,
     pub tx_hash: Option<Hash>,
     pub address: Option<Address>,
+    pub without_traces: bool,
 }
 
 impl Station {
@@ -40,7 +41,7 @@ impl Station {
 
     /// Queues a rescan, and returns its id.
     pub async fn request_rescan(&self, request: &RescanRequest, act: &Act) -> Result<u64> {
-        let RescanRequest { mut from_block, mut to_block, tx_hash, address } = *request;
+        let RescanRequest { mut from_block, mut to_block, tx_hash, address, without_traces } = *request;
         let name = &self.chain.name;
         if let Some(hash) = tx_hash {
             let mined = self.source.transaction(hash).await?;
@@ -51,7 +52,7 @@ impl Station {
 
         let mut tx = self.store.write().await?;
         let state = self.followed_state(&mut tx).await?;
-        let mut only = Only { tx_hash, addresses: None };
+        let mut only = Only { tx_hash, addresses: None, without_traces };
         if let Some(address) = address {
             let owner = store::addresses::watched(&mut tx, &state, &[address]).await?.remove(&address);
             let owner = owner.ok_or_else(|| Refusal::NotFound(format!("{address} is not watched on {name}")))?;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     deposit::{self, Journal, unexplained},
-    model::{Movement, Span, TransferKind},
+    model::{Movement, Scope, Span, TransferKind},
     store::{
         self,
         rescans::{Only, Rescan},
@@ -34,7 +34,7 @@ impl Follower {
         };
 
         let last = cursor.at.number.min(*rescan.blocks.end()).min(rescan.next_block + BLOCKS_A_STRETCH - 1);
-        let mut batches = Batches::new(source.clone().fetch(rescan.next_block..=last, self.scope.clone()));
+        let mut batches = Batches::new(source.clone().fetch(rescan.next_block..=last, self.scope_of(rescan)));
         while let Some(batch) = batches.next().await? {
             if !self.commit_rescanned(rescan, &batch).await? {
                 break;
@@ -43,21 +43,25 @@ impl Follower {
         Ok(true)
     }
 
+    fn scope_of(&self, rescan: &Rescan) -> Scope {
+        Scope { traces: self.scope.traces && !rescan.only.without_traces, ..self.scope.clone() }
+    }
+
     /// Returns false if the rescan was cancelled meanwhile.
     async fn commit_rescanned(&self, rescan: &Rescan, batch: &[Span]) -> Result<bool> {
         let Station { chain, store, .. } = &self.station;
-        let (first, last) = ends(batch);
+        let ((first, last), scope) = (ends(batch), self.scope_of(rescan));
         let before = self.fenced(&mut store.read().await?).await?;
         self.check_agreed(batch).await?;
         let anchor = self.station.anchor(&[last.at]).await?;
 
-        let Scanned { mut tx, state, owners, mut sightings } = self.scan(&before, batch).await?;
+        let Scanned { mut tx, state, owners, mut sightings } = self.scan(&before, &scope, batch).await?;
         anchor.check(&mut tx).await?;
         let stored = store::movements::in_blocks(&mut tx, chain.id, first.at.number..=last.at.number).await?;
         // A stand-in has no transaction either, and could pass for a withdrawal.
         let real = stored.iter().filter(|movement| movement.kind != TransferKind::Unexplained);
         let known: HashSet<_> = real.map(Movement::identity).collect();
-        let Only { tx_hash, addresses } = &rescan.only;
+        let Only { tx_hash, addresses, .. } = &rescan.only;
         sightings.retain(|deposit::Sighting { movement, .. }| {
             tx_hash.is_none_or(|hash| movement.tx_hash == Some(hash))
                 && addresses.as_ref().is_none_or(|seqs| seqs.contains(&owners[&movement.address].seq))
@@ -70,8 +74,8 @@ impl Follower {
         if !store::rescans::advance(&mut tx, rescan.id, first.at.number, last.at.number + 1, found).await? {
             return Ok(false);
         }
-        if rescan.only == Only::default() {
-            store::coverage::add(&mut tx, chain.id, &self.scope, first.into(), last.into()).await?;
+        if tx_hash.is_none() && addresses.is_none() {
+            store::coverage::add(&mut tx, chain.id, &scope, first.into(), last.into()).await?;
         }
         self.station.settle_and_commit(tx, journal, &state).await?;
         Ok(true)

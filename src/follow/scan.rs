@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{Follower, Station, watchlist};
 use crate::{
     deposit::{self, Sighting},
-    model::{Address, Block, Checkpoint, Header, Span},
+    model::{Address, Block, Checkpoint, Header, Scope, Span},
     source::SourceError,
     store::{self, Tx, addresses::WatchedAddress, chains::ChainState},
 };
@@ -81,15 +81,17 @@ impl Follower {
     }
 
     /// Confirms the batch's transfers that touch watched addresses, and begins the write that stores them.
-    pub(super) async fn scan(&self, chain_state: &ChainState, batch: &[Span]) -> Result<Scanned> {
+    pub(super) async fn scan(&self, chain_state: &ChainState, scope: &Scope, batch: &[Span]) -> Result<Scanned> {
         let Station { chain, store, source, .. } = &self.station;
+        let mut watching = chain_state.clone();
         loop {
-            let seq = self.watchlist.refresh(store, chain_state).await?;
-            let blocks = source.confirm(batch, &self.scope, &|address| self.watchlist.may_contain(address)).await?;
+            let seq = self.watchlist.refresh(store, &watching).await?;
+            let blocks = source.confirm(batch, scope, &|address| self.watchlist.may_contain(address)).await?;
 
             let mut tx = store.write().await?;
             let state = self.fenced(&mut tx).await?;
-            if watchlist::newcomer_appears(&mut tx, &state, seq, batch).await? {
+            if state.wallet != watching.wallet || watchlist::newcomer_appears(&mut tx, &state, seq, batch).await? {
+                watching = state;
                 continue;
             }
             let transfers = blocks.iter().flat_map(|block| &block.transfers);

@@ -24,6 +24,7 @@ pub(super) struct Watchlist {
 struct Loaded {
     hashes: HashTable<u64>,
     through_seq: u64,
+    wallet: Option<Address>,
 }
 
 impl Watchlist {
@@ -32,7 +33,7 @@ impl Watchlist {
         let mut tx = store.read().await?;
         let last_seq = addresses::last_seq(&mut tx).await?;
         loop {
-            let after = self.loaded.read().expect("no holder panics").through_seq;
+            let after = self.loaded.write().expect("no holder panics").through_seq_for(chain.wallet);
             if after >= last_seq {
                 return Ok(after);
             }
@@ -42,13 +43,25 @@ impl Watchlist {
             for hash in page.iter().map(|address| self.hasher.hash_one(address)) {
                 loaded.hashes.entry(hash, |known| *known == hash, |known| *known).or_insert(hash);
             }
-            loaded.through_seq = through.max(loaded.through_seq);
+            if (loaded.wallet, loaded.through_seq) == (chain.wallet, after) {
+                loaded.through_seq = through;
+            }
         }
     }
 
     pub fn may_contain(&self, address: &Address) -> bool {
         let hash = self.hasher.hash_one(address);
         self.loaded.read().expect("no holder panics").hashes.find(hash, |known| *known == hash).is_some()
+    }
+}
+
+impl Loaded {
+    /// A chain that is given an xpub watches the addresses issued from it earlier too, so all are read again.
+    fn through_seq_for(&mut self, wallet: Option<Address>) -> u64 {
+        if std::mem::replace(&mut self.wallet, wallet) != wallet {
+            self.through_seq = 0;
+        }
+        self.through_seq
     }
 }
 

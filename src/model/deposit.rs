@@ -74,6 +74,8 @@ pub enum DepositState {
 pub enum Verdict {
     Approved,
     Rejected,
+    /// A person rejected the audit's finding that it explains, and should look again.
+    Doubted,
 }
 
 impl Deposit {

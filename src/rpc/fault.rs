@@ -49,7 +49,7 @@ use FaultKind::*;
 const BY_TEXT: &[(FaultKind, &[&str])] = &[
     (Reverted, &["revert", "invalid opcode", "invalid jump"]),
     (Missing, &["beyond current head", "greater than latest", "after last accepted"]),
-    (Throttled, &["rate limit", "ratelimit", "rate-limit", "too many requests", "per second", "/second"]),
+    (Throttled, &["rate limit", "ratelimit", "rate-limit", "too many requests", "per second", "/second", "concurren"]),
     (Pruned, &["pruned", "missing trie node", "historical state", "state is not available", "state unavailable"]),
     (Pruned, &["archive", "state histories", "no state available", "blockoutofrange"]),
     (TooLarge, &["too large", "too big", "too wide", "returned more than", "response size", "max results"]),
@@ -72,13 +72,13 @@ impl Fault {
         let text = message.to_lowercase();
         let by_text = BY_TEXT.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
         let kind = match (by_text, code) {
-            (Some((Throttled, _)), _) => Throttled,
+            (Some((Throttled, _)), _) | (_, 429) => Throttled,
             // Whatever else the text says: "the method debug_traceBlock was not found" is no missing block.
             (_, -32601) => Unsupported,
             (Some((kind, _)), _) => *kind,
             // BSC's public nodes say just this of a method that they have turned off.
             (None, -32005) if text == "limit exceeded" => Unsupported,
-            (None, 429 | -32005 | -32007 | -32012 | -32016) => Throttled,
+            (None, -32005 | -32007 | -32012 | -32016) => Throttled,
             (None, -32004) => Unsupported,
             (None, 4444) => Pruned,
             (None, 3) => Reverted,
@@ -170,6 +170,8 @@ mod tests {
             (-32601, "debug_traceBlockByHash was not found", Unsupported),
             (-32600, "debug_traceBlockByHash is not available on the Free tier", Unsupported),
             (429, "slow down", Throttled),
+            (429, "too many", Throttled),
+            (-32000, "Too many concurrent requests", Throttled),
             (-32005, "project ID request rate limit exceeded", Throttled),
             (-32005, "daily request count exceeded", Throttled),
             (-32007, "100/second request limit reached", Throttled),

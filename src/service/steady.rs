@@ -30,10 +30,10 @@ pub async fn keep_following(station: &Station, stop: &CancellationToken) -> Resu
     while let Some(follower) = stop.run_until_cancelled(start(station, claim)).await.transpose()? {
         tracing::info!("following");
         let (failing_since, poll) = (Mutex::new(None), station.chain.poll_interval);
-        let rescan = || follower.rescan_step().map(|more| Ok(if more? { Pace::AtOnce } else { Pace::Idle }));
+        let rescan_failing_since = Mutex::new(None);
         tokio::select! {
             () = repeat("following", poll, || follow(&follower, &failing_since)) => {}
-            () = repeat("the rescan", poll.max(STANDBY_POLL), rescan) => {}
+            () = repeat("the rescan", poll.max(STANDBY_POLL), || rescan(&follower, &rescan_failing_since)) => {}
             () = repeat("the audit", Duration::from_secs(1), || audit_if_due(station)) => {}
             () = keep_lease(&follower) => {}
             () = stop.cancelled() => {}
@@ -81,20 +81,28 @@ async fn alert_unstarted(station: &Station, failure: &str) -> Result<()> {
 
 async fn follow(follower: &Follower, failing_since: &Mutex<Option<Instant>>) -> Result<Pace> {
     let step = follower.step().await;
-    let mut failing_since = failing_since.lock().expect("no holder panics");
-    match &step {
-        Ok(_) => {
-            *failing_since = None;
-            follower.set_paused(None);
-        }
-        Err(error) => {
-            let is_outage = matches!(error.downcast_ref(), Some(SourceError::Unavailable(_)));
-            if failing_since.get_or_insert_with(Instant::now).elapsed() >= ALERT_AFTER || !is_outage {
-                follower.set_paused(Some(format!("{error:#}")));
-            }
-        }
-    }
+    follower.set_paused(worth_an_alert(step.as_ref().err(), failing_since));
     Ok(if step? == Step::Unfinished { Pace::AtOnce } else { Pace::Idle })
+}
+
+async fn rescan(follower: &Follower, failing_since: &Mutex<Option<Instant>>) -> Result<Pace> {
+    let more = follower.rescan_step().await;
+    let advice =
+        |why| format!("a rescan is stuck, and audits wait for it: {why}; or cancel it, and rescan with --no-traces");
+    follower.set_rescan_paused(worth_an_alert(more.as_ref().err(), failing_since).map(advice));
+    Ok(if more? { Pace::AtOnce } else { Pace::Idle })
+}
+
+/// The failure in words, unless it is an outage that has only just begun.
+fn worth_an_alert(failure: Option<&anyhow::Error>, failing_since: &Mutex<Option<Instant>>) -> Option<String> {
+    let mut failing_since = failing_since.lock().expect("no holder panics");
+    let since = failing_since.take().unwrap_or_else(Instant::now);
+    let (error, now) = (failure?, Instant::now());
+    let is_outage = matches!(error.downcast_ref(), Some(SourceError::Unavailable(_)));
+    // Once it is an alert it stays one, until a step succeeds.
+    let since = if is_outage { since } else { now.checked_sub(ALERT_AFTER).unwrap_or(since) };
+    *failing_since = Some(since);
+    (!is_outage || since.elapsed() >= ALERT_AFTER).then(|| format!("{error:#}"))
 }
 
 async fn audit_if_due(station: &Station) -> Result<Pace> {

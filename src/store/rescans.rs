@@ -25,10 +25,12 @@ pub struct Only {
     pub tx_hash: Option<Hash>,
     /// By their `seq`.
     pub addresses: Option<RangeInclusive<u64>>,
+    /// For blocks that are too old for any endpoint to trace.
+    pub without_traces: bool,
 }
 
 const SELECT: &str = "SELECT seq, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq,
-    deposits_found FROM rescan";
+    without_traces, deposits_found FROM rescan";
 
 impl Rescan {
     pub fn is_done(&self) -> bool {
@@ -38,10 +40,10 @@ impl Rescan {
 
 pub async fn add(tx: &mut Tx, chain: ChainId, blocks: RangeInclusive<u64>, only: &Only) -> Result<u64> {
     let sql = "INSERT INTO rescan
-        (chain_id, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq, deposits_found)
-        VALUES ($1, $2, $3, $2, $4, $5, $6, 0) RETURNING seq";
+        (chain_id, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq, without_traces,
+        deposits_found) VALUES ($1, $2, $3, $2, $4, $5, $6, $7, 0) RETURNING seq";
     let (first, last) = only.addresses.clone().map(RangeInclusive::into_inner).unzip();
-    tx.one(sql, params![chain, blocks.start(), blocks.end(), only.tx_hash, first, last]).await
+    tx.one(sql, params![chain, blocks.start(), blocks.end(), only.tx_hash, first, last, only.without_traces]).await
 }
 
 pub async fn find(tx: &mut Tx, chain: ChainId, id: u64) -> Result<Option<Rescan>> {
@@ -80,7 +82,7 @@ impl FromRow for Rescan {
         let (id, first_block, last_block, next_block) = row.take()?;
         let tx_hash = row.take()?;
         let addresses = row.take::<Option<u64>>()?.zip(row.take()?).map(|(first, last)| first..=last);
-        let only = Only { tx_hash, addresses };
+        let only = Only { tx_hash, addresses, without_traces: row.take()? };
         Ok(Self { id, blocks: first_block..=last_block, next_block, only, deposits_found: row.take()? })
     }
 }

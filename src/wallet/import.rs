@@ -93,7 +93,7 @@ pub async fn import(store: &Store, chain: &Chain, claims: &[Claim], credit_from:
     // The genesis block holds no transfers.
     let (first_owed, next_block) = (credit_from.max(1), state.next_block(chain.start_block));
     if imported.added > 0 && first_owed < next_block {
-        let only = Only { tx_hash: None, addresses: Some(first_seq..=store::addresses::last_seq(&mut tx).await?) };
+        let only = Only { addresses: Some(first_seq..=store::addresses::last_seq(&mut tx).await?), ..Only::default() };
         imported.rescan = Some(store::rescans::add(&mut tx, chain.id, first_owed..=next_block - 1, &only).await?);
         // The rescan ends where the follower begins, so that must no longer move.
         state.first_block.get_or_insert(next_block);
@@ -111,6 +111,11 @@ fn is_new(claim: &Claim, stored: &[WatchedAddress], chain: &ChainState, credit_f
             *row.user_id == **user_id,
             "{address} belongs to {:?}, not to {user_id:?}: correct the file",
             row.user_id
+        );
+        ensure!(
+            row.credit_from.is_some() || !row.is_watched_on(chain),
+            "{address} was issued here, and cannot be given a cut-over: take it out of the file, and do not rescan \
+             blocks in which another system paid it"
         );
         if let Some(stored) = row.credit_from.filter(|stored| row.is_watched_on(chain) && *stored != credit_from) {
             bail!("{address} was imported with --credit-from {stored}: use that, or take it out of the file");

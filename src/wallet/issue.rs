@@ -33,8 +33,13 @@ pub async fn issue(store: &Store, chain: &Chain, user_ids: &[String]) -> Result<
 
     let mut all = Vec::with_capacity(user_ids.len());
     for users in user_ids.chunks(USERS_AT_ONCE) {
-        let mut issued = already_issued(&mut store.read().await?, wallet, users).await?;
-        if !users.iter().all(|user| issued.contains_key(user)) {
+        let mut tx = store.read().await?;
+        let mut issued = already_issued(&mut tx, wallet, users).await?;
+        // A chain that has just been given the xpub does not watch its addresses yet.
+        let is_watched =
+            store::chains::find(&mut tx, chain.id).await?.is_some_and(|state| state.wallet == Some(wallet));
+        drop(tx);
+        if !is_watched || !users.iter().all(|user| issued.contains_key(user)) {
             let mut tx = store.write().await?;
             catalog::register_chain(&mut tx, chain).await?;
             // Asked again, as another caller may have had its turn first.

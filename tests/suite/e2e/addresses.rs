@@ -144,3 +144,24 @@ async fn a_payment_on_the_wrong_network_is_seen(engine: Engine) {
     project.sync_to(&["alice 1 ETH credited"]).await;
     assert_eq!(project.deposits().await[0]["chain"], "other");
 }
+
+#[tokio::test]
+async fn a_chain_that_is_given_the_xpub_while_it_is_followed_watches_earlier_addresses() {
+    let (first, second) = (Anvil::start().await, Anvil::with(&["--chain-id", "1337"]).await);
+    let project = Project::following(&first, Engine::Sqlite).await;
+    project.add_chain("second", &second).await;
+    let xpub = project.unset("chains.second.xpub");
+    let alice = project.address("alice").await;
+    second.mine(1).await;
+    let _service = project.run().await;
+    let is_followed = async || project.database.count("chain WHERE cursor_number = 1").await == 1;
+    crate::support::wait_until("the second chain", is_followed).await;
+
+    project.set("chains.second.xpub", xpub);
+    project.ok("address new alice --chain second").await;
+    second.pay(alice, ether("1")).await;
+    project.eventually(&["alice 1 ETH credited"]).await;
+
+    project.write("issued.csv", format!("user_id,address\nalice,{alice}\n"));
+    assert!(project.fails("address import issued.csv --chain local --credit-from 9").await.contains("issued here"));
+}
