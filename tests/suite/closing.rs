@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Anvil, Engine, OTHER_PAYER, Project, assert_says, ether};
+use crate::{
+    jobs::support::{Protocol, Shop},
+    support::{Anvil, Engine, OTHER_PAYER, Project, assert_says, ether},
+};
 
-on_both_engines!(three_days_with_a_cut_off_a_correction_and_a_sign_off);
+on_both_engines!(three_days_by_hand);
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -15,12 +18,13 @@ async fn anvil_on_june_first() -> Anvil {
     Anvil::with(&["--timestamp", &noon.as_second().to_string()]).await
 }
 
+fn ledger(rows: &[&String]) -> String {
+    rows.iter().fold("tx_hash,user_id,asset,amount\n".to_owned(), |all, row| all + row + "\n")
+}
+
 /// Reconciles a day of June against these rows, and returns the exit status.
 async fn reconcile(project: &Project, day: u8, rows: &[&String]) -> i32 {
-    project.write(
-        "ledger.csv",
-        rows.iter().fold("tx_hash,user_id,asset,amount\n".to_owned(), |all, row| all + row + "\n"),
-    );
+    project.write("ledger.csv", ledger(rows));
     let output = project.exec(&format!("reconcile --ledger ledger.csv --date 2025-06-0{day} --out report")).await;
     assert!(matches!(output.code, Some(0 | 1)), "{output}");
     output.code.unwrap()
@@ -40,9 +44,25 @@ async fn breaks(project: &Project) -> Vec<String> {
     breaks
 }
 
-async fn three_days_with_a_cut_off_a_correction_and_a_sign_off(engine: Engine) {
+async fn three_days_by_hand(engine: Engine) {
     let anvil = anvil_on_june_first().await;
     let project = Project::following(&anvil, engine).await;
+    three_days(&anvil, &project, async |day, rows| reconcile(&project, day, rows).await).await;
+}
+
+#[tokio::test]
+async fn three_days_by_a_job_over_sftp() {
+    let anvil = anvil_on_june_first().await;
+    let shop = Shop::new(Project::following(&anvil, Engine::Sqlite).await, Protocol::Sftp);
+    let by_job = async |day: u8, rows: &[&String]| {
+        shop.inbox.put(&format!("shop_2025-06-0{day}.csv"), ledger(rows));
+        shop.run_with(&format!("--date 2025-06-0{day}")).await.0
+    };
+    three_days(&anvil, &shop, by_job).await;
+}
+
+/// With cut-off items, a correction and a sign-off.
+async fn three_days(anvil: &Anvil, project: &Project, reconcile: impl AsyncFn(u8, &[&String]) -> i32) {
     project.set("chains.local.assets.ETH.review_above", "50");
     let alice = project.address("alice").await;
     let pay = async |amount: &str| format!("{},alice,ETH,{amount}", anvil.pay(alice, ether(amount)).await.hash);
@@ -59,51 +79,51 @@ async fn three_days_with_a_cut_off_a_correction_and_a_sign_off(engine: Engine) {
     project.ok("sync").await;
 
     // The first day, and its correction. The held deposit was booked too soon.
-    assert_eq!(reconcile(&project, 1, &[&plain, &format!("{mistyped}0"), &held]).await, 1);
+    assert_eq!(reconcile(1, &[&plain, &format!("{mistyped}0"), &held]).await, 1);
     let in_transit = "in_transit in_transit";
     assert_eq!(
-        breaks(&project).await,
+        breaks(project).await,
         [in_transit, in_transit, "open mismatch", "open missing_in_ledger", "open missing_on_chain"]
     );
     assert_says(&project.fails("day sign-off 1 --reason checked").await, &["3 open breaks"]);
-    let ids = listed(&project, "break list", &["id", "outcome"]).await;
-    reconcile(&project, 1, &[&mistyped, &held, &plain]).await;
-    let kept = listed(&project, "break list", &["id", "outcome"]).await;
+    let ids = listed(project, "break list", &["id", "outcome"]).await;
+    reconcile(1, &[&mistyped, &held, &plain]).await;
+    let kept = listed(project, "break list", &["id", "outcome"]).await;
     assert_eq!(
         kept,
         ids.into_iter().filter(|item| !item.contains("mismatch")).collect::<Vec<_>>(),
         "breaks keep their age"
     );
-    assert_eq!(listed(&project, "day list --date 2025-06-01", &["id", "status"]).await, ["1 superseded", "2 open"]);
-    assert!(listed(&project, "break list --date 2025-06-01", &["status"]).await.contains(&"superseded".into()));
+    assert_eq!(listed(project, "day list --date 2025-06-01", &["id", "status"]).await, ["1 superseded", "2 open"]);
+    assert!(listed(project, "break list --date 2025-06-01", &["status"]).await.contains(&"superseded".into()));
     assert_says(&project.fails("day sign-off 1 --reason checked").await, &["superseded"]);
 
     // The other sides arrive: a verdict, and the next day's ledger. One item in transit does not.
-    let deposit = listed(&project, "deposit held", &["id"]).await.remove(0);
+    let deposit = listed(project, "deposit held", &["id"]).await.remove(0);
     project.ok(&format!("deposit approve {deposit} --reason known")).await;
-    assert_eq!(breaks(&project).await, [in_transit, in_transit, "open missing_in_ledger"]);
-    assert_eq!(reconcile(&project, 2, &[&second, &late, &forgotten]).await, 1);
-    assert_eq!(breaks(&project).await, ["open missing_in_ledger"]);
-    assert!(listed(&project, "break list", &["from", "chain"]).await[0].starts_with("2025-06-01"), "it keeps its day");
-    assert!(listed(&project, "break list", &["chain"]).await[0].contains(&lost[..66]));
+    assert_eq!(breaks(project).await, [in_transit, in_transit, "open missing_in_ledger"]);
+    assert_eq!(reconcile(2, &[&second, &late, &forgotten]).await, 1);
+    assert_eq!(breaks(project).await, ["open missing_in_ledger"]);
+    assert!(listed(project, "break list", &["from", "chain"]).await[0].starts_with("2025-06-01"), "it keeps its day");
+    assert!(listed(project, "break list", &["chain"]).await[0].contains(&lost[..66]));
 
     // A deposit is matched once over all days.
-    assert_eq!(reconcile(&project, 3, &[&third, &late, &held]).await, 1);
-    assert_eq!(breaks(&project).await, ["open duplicate", "open duplicate", "open missing_in_ledger"]);
-    assert_eq!(reconcile(&project, 3, &[&third]).await, 0);
+    assert_eq!(reconcile(3, &[&third, &late, &held]).await, 1);
+    assert_eq!(breaks(project).await, ["open duplicate", "open duplicate", "open missing_in_ledger"]);
+    assert_eq!(reconcile(3, &[&third]).await, 0);
 
-    let id = listed(&project, "break list", &["id"]).await.remove(0);
+    let id = listed(project, "break list", &["id"]).await.remove(0);
     project.ok(&format!("break resolve {id} --reason refunded")).await;
     assert_says(&project.fails("day sign-off 2 --reason checked").await, &["changed since"]);
-    reconcile(&project, 1, &[&mistyped, &held, &plain]).await;
-    assert_eq!(breaks(&project).await, [""; 0], "what was cleared or resolved stays so");
+    reconcile(1, &[&mistyped, &held, &plain]).await;
+    assert_eq!(breaks(project).await, [""; 0], "what was cleared or resolved stays so");
     project.ok("day sign-off 6 --reason checked").await;
-    assert_eq!(listed(&project, "day list", &["id", "status"]).await, ["6 signed", "3 open", "5 open"]);
+    assert_eq!(listed(project, "day list", &["id", "status"]).await, ["6 signed", "3 open", "5 open"]);
 
     // A corrected second day takes away what had cleared the first.
-    reconcile(&project, 2, &[&second, &late]).await;
-    assert_eq!(breaks(&project).await, ["open missing_in_ledger"]);
-    assert_eq!(listed(&project, "day list", &["status"]).await[0], "reopened");
+    reconcile(2, &[&second, &late]).await;
+    assert_eq!(breaks(project).await, ["open missing_in_ledger"]);
+    assert_eq!(listed(project, "day list", &["status"]).await[0], "reopened");
 }
 
 #[tokio::test]

@@ -73,7 +73,7 @@ async fn balances_are_read_in_order_in_few_calls_and_within_the_gas_cap() {
         }
     });
     assert_eq!(source.balances(at, &holdings).await, expected);
-    failure(source.balances(at, &[(ALICE, AssetId::Token(STRANGER))]).await, SourceError::Unavailable);
+    assert_eq!(source.balances(at, &[(ALICE, AssetId::Token(STRANGER))]).await, Ok(vec![0.into()]), "not deployed");
 }
 
 #[tokio::test]

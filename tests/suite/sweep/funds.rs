@@ -43,6 +43,9 @@ async fn every_address_is_swept_through_kills_drops_a_fee_spike_and_a_reorg(engi
         assert!(payer.pay_native(payments).await.succeeded);
     }
     project.ok("sync").await;
+    // Anvil takes minutes to trace a block of hundreds of transactions.
+    project.set("chains.local.traces", "off");
+    project.ok("chain narrow local --reason funded").await;
     let balances = treasury.user_balances().await;
     treasury.approve(&format!("policy {TERMS} --daily-cap ETH=100000 --daily-cap USDT=100000")).await;
 
