@@ -218,19 +218,39 @@ impl Tables<'_> {
             }
         }
         let amount_in_key = key.iter().any(|field| field.role.is_some_and(Role::is_amount));
-        if let Some(amount) = if amount_in_key { None } else { self.usual_amount(rules)? } {
-            let (ledger, origin) = (self.first(Side::Ledger), amount.origins[Side::Ledger as usize].clone());
-            let has_tickers = cells(ledger, origin.column_in(ledger)?)
-                .next()
-                .is_some_and(|cell| !number::ticker(cell.as_bytes()).is_empty());
-            if has_tickers && self.has(Side::Chain, Role::Asset)? && !self.has(Side::Ledger, Role::Asset)? {
-                fields.push(
-                    self.field(Some(Role::Asset), [Origin::Recognised(Role::Asset), Origin::Ticker(origin.into())])?,
-                );
-            }
-            fields.push(amount);
+        if amount_in_key {
+            return Ok(fields);
         }
+        let Some(amount) = self.usual_amount(rules)? else {
+            let ledger = self.first(Side::Ledger);
+            ensure!(
+                fields.is_empty(),
+                "{} has no column that is known as an amount; {}. Name each column to compare with --compare CHAIN=LEDGER",
+                ledger.name(),
+                ledger.describe_columns()
+            );
+            return Ok(fields);
+        };
+        if let [Some(chain), Some(ledger)] =
+            [self.asset_origin(Side::Chain, &amount)?, self.asset_origin(Side::Ledger, &amount)?]
+            && !self.both_have(Role::Asset)?
+        {
+            fields.push(self.field(Some(Role::Asset), [chain, ledger])?);
+        }
+        fields.push(amount);
         Ok(fields)
+    }
+
+    /// Where a side says its asset: in a column, or else beside the amount.
+    fn asset_origin(&self, side: Side, amount: &Field) -> Result<Option<Origin>> {
+        if self.has(side, Role::Asset)? {
+            return Ok(Some(Origin::Recognised(Role::Asset)));
+        }
+        let (table, origin) = (self.first(side), &amount.origins[side as usize]);
+        let first = cells(table, origin.column_in(table)?).next();
+        Ok(first
+            .filter(|cell| !number::ticker(cell.as_bytes()).is_empty())
+            .map(|_| Origin::Ticker(origin.clone().into())))
     }
 
     fn usual_amount(&self, rules: &Rules) -> Result<Option<Field>> {
@@ -308,6 +328,13 @@ impl Tables<'_> {
         }
         if amount.is_some() && asset.is_none() && left_out.contains(&"asset") {
             notes.push("Since the asset is not compared, the totals add up all assets.".into());
+        }
+        for side in [Side::Chain, Side::Ledger] {
+            if let (Some(amount), None) = (amount, asset)
+                && let Some(Origin::Ticker(_)) = self.asset_origin(side, &fields[amount])?
+            {
+                notes.push(format!("The words beside the {side}'s amounts are not compared."));
+            }
         }
         if amount.is_some_and(|amount| fields[amount].role == Some(Role::BaseUnits)) {
             notes.push("The chain's amounts are read in base units.".into());

@@ -80,19 +80,20 @@ pub fn take(block: &mut Block, layout: &Layout) -> Vec<FooterLine> {
 fn belongs(row: Row<'_>, above: &[OwnedRow], width: usize) -> bool {
     let filled = || row.cells().filter(|cell| !cell.is_empty());
     // A hash or an address marks a row of data, even that of a user named "total".
-    if filled().any(|cell| {
-        cell.len() >= 26 && cell.iter().all(u8::is_ascii_alphanumeric) && !cell.iter().all(u8::is_ascii_digit)
-    }) {
+    if filled().any(is_hash_or_address) {
         return false;
     }
     let (first, cells) = (String::from_utf8_lossy(filled().next().unwrap_or_default()), filled().count());
     let sparse = cells < width;
-    let remark = cells == 1
-        && sparse
-        && (!above.is_empty() || first.starts_with(['#', '-', '=', '*']) || stated_count(&first).is_some());
+    let is_marked = first.starts_with(['#', '-', '=', '*']) || stated_count(&first).is_some();
+    let remark = sparse && (!above.is_empty() || (cells == 1 && is_marked));
     let labelled =
         after_label(&first, &TOTALS).or(after_label(&first, &COUNTS)).is_some_and(|rest| rest.is_empty() || sparse);
     remark || labelled || above.last().is_some_and(is_headings)
+}
+
+pub(super) fn is_hash_or_address(cell: &[u8]) -> bool {
+    cell.len() >= 26 && cell.iter().all(u8::is_ascii_alphanumeric) && !cell.iter().all(u8::is_ascii_digit)
 }
 
 fn interpret(rows: Vec<OwnedRow>) -> Vec<FooterLine> {
@@ -111,7 +112,9 @@ fn interpret(rows: Vec<OwnedRow>) -> Vec<FooterLine> {
             lines.push(FooterLine::Count { line, rows });
         } else if let (Some(rest), [_] | [_, _]) = (after_label(filled[0], &COUNTS), &filled[..]) {
             lines.push(FooterLine::Count { line, rows: filled.get(1).map_or(rest, |&rows| rows.into()) });
-        } else if after_label(filled[0], &TOTALS).is_some() {
+        } else if after_label(filled[0], &TOTALS).is_some()
+            || (row.cells[0].is_empty() && matches!(lines.last(), Some(FooterLine::Totals(_))))
+        {
             lines.push(FooterLine::Totals(row));
         } else {
             lines.push(FooterLine::Remark(row));
@@ -139,6 +142,12 @@ fn after_label(cell: &str, labels: &[&str]) -> Option<String> {
     labels.iter().find_map(|label| {
         if fold_name(without_unit(&cell)) == fold_name(label) {
             return Some(String::new());
+        }
+        // As spreadsheets label their subtotals: `USDT Total`.
+        if let Some(subject) =
+            cell.strip_suffix(label).filter(|subject| subject.ends_with(' ') && !subject.trim().contains(' '))
+        {
+            return Some(subject.trim().into());
         }
         let rest = cell.trim_start_matches(padding).strip_prefix(label)?;
         (rest.starts_with(padding) || !label.is_ascii()).then(|| rest.trim_matches(padding).into())

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{
     Block, Place, Rows,
     delimited::{Dialect, HASHES},
+    footer::is_hash_or_address,
     json,
     syntax::{Layout, Syntax},
 };
@@ -82,6 +83,13 @@ pub fn best(syntax: Syntax, head: &Block, known: &Known) -> Option<Candidate> {
             break;
         }
         let row = rows.current();
+        // The table has begun. A better header further down is a second table's, and must not hide these rows.
+        let is_data = |best: &Candidate| {
+            best.known > 1 && row.cells().count() >= best.names && row.cells().any(is_hash_or_address)
+        };
+        if best.as_ref().is_some_and(is_data) {
+            break;
+        }
         let mut columns = row.to_owned().cells;
         columns.truncate(columns.iter().rposition(|name| !name.is_empty())? + 1);
         let (known, names) = (known.count_in(&columns), columns.iter().filter(|name| !name.is_empty()).count());

@@ -5,7 +5,6 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::IgnoredAny;
 
 use super::{
     Block, MAX_COLUMNS, Place,
@@ -136,7 +135,10 @@ pub fn skip_to_object(cursor: &mut Cursor<'_>, shape: Shape) -> Result<()> {
         Some(b']') if open => {
             let rest = &cursor.text[cursor.at + 1..];
             let ends_well = match shape.container {
-                Container::Wrapped => serde_json::from_slice::<IgnoredAny>(&[br#"{"":0"#, rest].concat()).is_ok(),
+                Container::Wrapped => {
+                    let others = serde_json::from_slice::<serde_json::Map<_, _>>(&[br#"{"":0"#, rest].concat());
+                    others.is_ok_and(|others| !others.values().any(|other| other[0].is_object()))
+                }
                 _ => rest.trim_ascii().is_empty(),
             };
             ensure!(ends_well, "more follows the array of rows: give each array a file of its own");

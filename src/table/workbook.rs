@@ -67,7 +67,8 @@ fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>, known: &Known) ->
         scores.extend(header::best(Syntax::Packed, &head.into_block(), known).map(|header| (header.known, sheet.name)));
     }
     let best = scores.iter().map(|(score, _)| *score).max().context("it is empty: export it again")?;
-    scores.retain(|(score, _)| *score == best);
+    // A sheet of totals knows fewer names. One with a column less may hold bookings too.
+    scores.retain(|(score, _)| *score == best || (*score >= 3 && score + 1 == best));
     let mut names: Vec<_> = scores.into_iter().map(|(_, name)| name).collect();
     if best > 0 && names.len() > 1 {
         bail!("the sheets {names:?} could each be the one to read: name it with --sheet");

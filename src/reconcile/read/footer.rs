@@ -21,7 +21,8 @@ pub fn check(source: &Source, mapping: &Mapping, tally: &Tally) -> Result<Vec<St
             FooterLine::Figure { line, heading, figure } if footer.is_about_amounts(heading) => {
                 (*line, footer.check_sum(figure, None))
             }
-            FooterLine::Figure { line, .. } | FooterLine::Remark(OwnedRow { line, .. }) => (*line, Ok(None)),
+            FooterLine::Remark(row) => (row.line, footer.check_remark(row)),
+            FooterLine::Figure { line, .. } => (*line, Ok(None)),
         };
         let verdict = checked.with_context(|| source.table.locate(line))?;
         let verdict = verdict.map_or_else(
@@ -57,8 +58,35 @@ impl Footer<'_> {
         Ok(Some("count"))
     }
 
+    fn check_remark(&self, row: &OwnedRow) -> Result<Option<&'static str>> {
+        ensure!(
+            !self.amount_cell(row).is_some_and(number::is_number),
+            "it has an amount, and reads like a footer: fill in its other cells if it is a row, or else remove it"
+        );
+        Ok(None)
+    }
+
+    fn amount_cell<'r>(&self, row: &'r OwnedRow) -> Option<&'r str> {
+        row.cells.get(self.source.columns[self.mapping.amount?].index).map(String::as_str)
+    }
+
+    /// The figures of a sentence such as `Total: 30 USDT (2 rows)`, each of which must be a count or a sum.
+    fn check_sentence(&self, text: &str, asset: Option<&str>) -> Result<Option<&'static str>> {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !".,-/".contains(c));
+        let figures = words.map(|word| word.trim_matches(['.', ','])).filter(|word| number::is_number(word));
+        let mut checked = None;
+        for figure in figures {
+            let as_count =
+                figure.bytes().all(|byte| byte.is_ascii_digit()).then(|| self.check_count(figure).ok()).flatten();
+            checked = as_count.map_or_else(|| self.check_sum(figure, asset), Ok)?;
+        }
+        Ok(checked)
+    }
+
     fn check_totals(&self, row: &OwnedRow) -> Result<Option<&'static str>> {
-        let Some(amount) = self.mapping.amount else { return Ok(None) };
+        if self.mapping.amount.is_none() {
+            return Ok(None);
+        }
         let filled: Vec<_> = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
         let words = filled.iter().flat_map(|cell| cell.split([' ', ':', '(', ')'])).map(str::to_uppercase);
         let aliases = self.mapping.asset.map(|asset| &self.source.columns[asset].aliases);
@@ -68,13 +96,23 @@ impl Footer<'_> {
             .map(|word| alias(&word).unwrap_or(word))
             .find(|word| !word.is_empty() && self.tally.counted.contains_key(word));
 
-        let in_column = row.cells.get(self.source.columns[amount].index).filter(|cell| number::is_number(cell));
-        if let Some(figure) = in_column {
-            return self.check_sum(figure, asset.as_deref());
+        let in_column = self.amount_cell(row).unwrap_or_default();
+        if number::is_number(in_column) {
+            // An asset without rows is not to be taken for all assets.
+            let own_column =
+                self.mapping.asset.map(|asset| self.source.columns[asset].index).filter(|column| *column > 0);
+            let named = own_column.and_then(|column| row.cells.get(column)).filter(|cell| {
+                filled[0] != *cell && !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_uppercase())
+            });
+            return self.check_sum(in_column, asset.as_ref().or(named).map(String::as_str));
         }
+        ensure!(!in_column.starts_with('#') || filled.len() == 1, "the footer's total is {in_column:.40}: {REMEDY}");
         // Elsewhere a figure may be a count, or the total of another column.
         let beside_label = match filled[..] {
-            [only] => only.split_once([':', '：']).map(|(_, figure)| figure.trim()),
+            [only] => match only.split_once([':', '：']).map(|(_, figure)| figure.trim()) {
+                Some(figure) if number::is_number(figure) => Some(figure),
+                _ => return self.check_sentence(only, asset.as_deref()),
+            },
             [_, figure] if row.cells.len() < self.source.table.columns().len() || row.cells[1] == *figure => {
                 Some(figure.as_str())
             }

@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod crashes;
 mod deposits;
+mod doubtful_ledgers;
 mod endpoints;
 mod identity;
 mod init;
