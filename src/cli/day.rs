@@ -137,8 +137,7 @@ fn window_of(date: Option<Date>, config: &Config) -> Result<Option<Window>> {
 
 fn list_days(runs: &[DayRun], unsettled: &[Break]) -> String {
     let row = |run: &DayRun| {
-        let its_own =
-            unsettled.iter().filter(|item| (&item.source, item.from, item.to) == (&run.source, run.from, run.to));
+        let its_own = unsettled.iter().filter(|item| item.concerns(run));
         let count = |state| {
             (run.status != DayState::Superseded).then(|| its_own.clone().filter(|item| item.status == state).count())
         };

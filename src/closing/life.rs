@@ -19,8 +19,14 @@ impl Break {
         (self.status, self.note, self.closed_at, self.cleared_from) = (Cleared, note, Some(now), from);
     }
 
+    /// Whether the run covers all of its window.
     fn is_of(&self, run: &DayRun) -> bool {
-        (self.from, self.to) == (run.from, run.to)
+        run.from <= self.from && self.to <= run.to
+    }
+
+    /// Sliding windows overlap, and find the same trouble more than once.
+    pub fn concerns(&self, run: &DayRun) -> bool {
+        self.source == run.source && self.from < run.to && run.from < self.to
     }
 }
 
@@ -55,7 +61,7 @@ pub(super) fn after_run(run: &DayRun, mut breaks: Vec<Break>, findings: Vec<Find
 
     let (mut own, mut awaited) = (HashMap::<_, VecDeque<_>>::new(), HashMap::new());
     for (at, item) in breaks.iter().enumerate() {
-        if item.is_of(run) {
+        if item.concerns(run) {
             own.entry(item.finding.identity()).or_default().push_back(at);
         } else if item.to <= run.from && item.status != Cleared && item.finding.ledger.is_none() {
             awaited.extend(item.finding.deposit_id.clone().map(|id| (id, at)));
@@ -67,6 +73,8 @@ pub(super) fn after_run(run: &DayRun, mut breaks: Vec<Break>, findings: Vec<Find
         let overdue =
             finding.deposit_id.as_ref().filter(|_| finding.ledger.is_none()).and_then(|id| awaited.remove(id));
         match own.get_mut(&finding.identity()).and_then(VecDeque::pop_front).or(overdue) {
+            // What the next day has failed to book is not in transit again because its own day is run again.
+            Some(at) if breaks[at].status == Open && status == InTransit => {}
             Some(at) if breaks[at].is_unsettled() => (breaks[at].finding, breaks[at].status) = (finding, status),
             Some(_) => {}
             None => breaks.push(new_break(run, finding, status, now)),
@@ -74,7 +82,7 @@ pub(super) fn after_run(run: &DayRun, mut breaks: Vec<Break>, findings: Vec<Find
     }
     for at in own.into_values().flatten() {
         let item = &mut breaks[at];
-        if item.is_unsettled() {
+        if item.is_unsettled() && item.is_of(run) {
             (item.status, item.note, item.closed_at) =
                 (Superseded, format!("run {} no longer has it", run.id), Some(now));
         }
@@ -105,8 +113,8 @@ fn new_break(run: &DayRun, finding: Finding, status: BreakState, now: Timestamp)
 /// A row that this window has on one side only, and another window on the other side only, are each other's.
 fn pair_across_windows(run: &DayRun, breaks: &mut [Break], now: Timestamp) {
     let mut waiting = HashMap::<_, VecDeque<_>>::new();
-    let apart = |item: &Break| item.to <= run.from || item.from >= run.to;
-    for (at, item) in breaks.iter().enumerate().filter(|(_, item)| item.is_unsettled() && apart(item)) {
+
+    for (at, item) in breaks.iter().enumerate().filter(|(_, item)| item.is_unsettled() && !item.concerns(run)) {
         if let Some((of_chain, digest)) = item.finding.lone_row() {
             waiting.entry((of_chain, digest.to_owned())).or_default().push_back(at);
         }

@@ -41,7 +41,7 @@ pub async fn record(tx: &mut Tx, summary: &Summary, findings: Findings) -> Resul
     };
     let current = |other: &DayRun| other.source == run.source && other.status != DayState::Superseded;
     let overlapping = store::closing::runs(tx, &(run.from..run.to)).await?.into_iter().filter(current);
-    let earlier: Vec<_> = overlapping.filter(|other| (other.from, other.to) == (run.from, run.to)).collect();
+    let earlier: Vec<_> = overlapping.filter(|other| run.from <= other.from && other.to <= run.to).collect();
     for earlier in earlier {
         if earlier.status == DayState::Signed {
             run.reopened_because = Some("it was reconciled again".into());

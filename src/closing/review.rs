@@ -63,9 +63,7 @@ pub async fn sign_off(store: &Store, id: u64, act: &Act) -> Result<DayRun> {
     if run.of_deposits && store::closing::is_outdated(&mut tx, &run).await? {
         return refuse("its deposits have changed since this run: reconcile it again".into());
     }
-    let is_its_own = |item: &&Break| {
-        item.status == BreakState::Open && (&item.source, item.from, item.to) == (&run.source, run.from, run.to)
-    };
+    let is_its_own = |item: &&Break| item.status == BreakState::Open && item.concerns(&run);
     if let open @ 1.. = store::closing::unsettled(&mut tx).await?.iter().filter(is_its_own).count() {
         return refuse(format!("it has {open} open breaks: correct the file, or resolve them"));
     }
@@ -78,7 +76,7 @@ pub async fn sign_off(store: &Store, id: u64, act: &Act) -> Result<DayRun> {
 
 pub(super) async fn reopen_day_of(tx: &mut Tx, item: &Break) -> Result<()> {
     for run in store::closing::runs(tx, &(item.from..item.to)).await? {
-        if run.status == DayState::Signed && (&run.source, run.from, run.to) == (&item.source, item.from, item.to) {
+        if run.status == DayState::Signed && item.concerns(&run) {
             days::reopen(tx, run, format!("break {} is open: {}", item.id, item.finding.explanation)).await?;
         }
     }

@@ -167,7 +167,13 @@ impl Section {
             (days, None) => Span::Days(days.unwrap_or(1)),
         };
         let extension = self.extension.map_or_else(|| "csv".into(), |text| text.trim_start_matches('.').to_owned());
-        let pattern = self.file.as_deref().unwrap_or("<name>_<yyyy-MM-dd>.<ext>");
+        let is_hourly = matches!(span, Span::Hours(_));
+        let usual = if is_hourly { "<name>_<yyyy-MM-dd>_<HH>.<ext>" } else { "<name>_<yyyy-MM-dd>.<ext>" };
+        let pattern = self.file.as_deref().unwrap_or(usual);
+        ensure!(
+            !is_hourly || pattern.contains("HH"),
+            "with window_hours, `file` needs <HH>, or every run has one file"
+        );
         let business = self.business.unwrap_or_else(|| name.into());
         let file = FilePattern::new(pattern, &business, &extension).context("file")?;
         format!("a.{extension}").parse::<FileName>().context("extension")?;

@@ -110,8 +110,9 @@ pub(super) async fn plan(store: &Store, job: &Job, now: Timestamp) -> Result<()>
     tx.commit().await
 }
 
+/// Whatever their files are called: an older task that is retried would supersede the correction.
 fn is_twin(a: &Task, b: &Task) -> bool {
-    (&a.job, &a.file_name, a.window_start) == (&b.job, &b.file_name, b.window_start)
+    (&a.job, a.window_start) == (&b.job, b.window_start)
 }
 
 impl Request {

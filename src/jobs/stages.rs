@@ -21,6 +21,8 @@ use crate::{
     window,
 };
 
+const TABLE_EXTENSIONS: [&str; 9] = ["csv", "tsv", "txt", "json", "jsonl", "ndjson", "xlsx", "xls", "gz"];
+
 /// One attempt at a task. It has its process to itself, so a stage may block.
 pub struct Run<'a> {
     pub config: &'a Config,
@@ -96,7 +98,13 @@ pub trait Stages: Send + Sync {
     /// Tells whoever should know. What it returns is the `report` of the task, and so of the event `task.done`.
     async fn notify(&self, _run: &Run<'_>, compared: &Compared) -> Result<Map<String, Value>> {
         let summary = &compared.summary;
-        Ok(Map::from_iter([("verdict".into(), json!(summary.verdict)), ("counts".into(), json!(summary.counts))]))
+        let set_aside: u64 = summary.inputs.iter().map(|input| input.outside_window).sum();
+        let report = [
+            ("verdict", json!(summary.verdict)),
+            ("counts", json!(summary.counts)),
+            ("outside_window", json!(set_aside)),
+        ];
+        Ok(report.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     }
 }
 
@@ -134,6 +142,13 @@ impl<'a> Run<'a> {
             query::export(query, &task.window(), job.limits.timeout, &path).await.context("ledger_sql")?;
             return Ok(path);
         }
+        // The folder may hold more than ledgers, and a failed task's message quotes its file's first line.
+        let (name, usual) = (task.file_name.as_str().to_lowercase(), job.file.name(Default::default())?);
+        let extension = |name: &str| name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+        let is_table =
+            |found: String| TABLE_EXTENSIONS.contains(&found.as_str()) || Some(found) == extension(usual.as_str());
+        let extension = extension(&name).filter(|found| found.contains(char::is_alphabetic));
+        ensure!(extension.is_none_or(is_table), "{} is not named like a table, so it is not fetched", task.file_name);
         let place = job.fetch.as_ref().context("the job has neither `fetch` nor `ledger_sql`: give it a file")?;
         files::fetch(place, job, &task.file_name, &folder).await
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use hashbrown::{HashMap, HashSet};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Cause, Item, Outcome,
@@ -23,6 +23,9 @@ const USUAL_CUT_OFF: SignedDuration = SignedDuration::from_mins(30);
 pub trait Indexer: Send {
     /// The deposits with these ids or in these transactions, whenever they were mined.
     fn recall(&mut self, ids: &[DepositId], transactions: &[Hash]) -> Result<Vec<Known>>;
+
+    /// For a deposit of this window, the start of another window whose ledger has booked it.
+    fn booked_elsewhere(&self, id: DepositId) -> Option<Timestamp>;
 }
 
 pub struct Known {
@@ -68,6 +71,12 @@ impl<'a> CutOff<'a> {
     }
 
     pub fn review(&mut self, items: &mut [Item]) -> Result<()> {
+        for item in items.iter_mut().filter(|item| item.outcome == Outcome::Matched) {
+            if let Some(start) = id_of(item).and_then(|id| self.indexer.booked_elsewhere(id)) {
+                let text = format!("Credited twice: it is booked in the window from {start} too.");
+                set(item, Outcome::Duplicate, Cause::BookedInAnotherWindow, text);
+            }
+        }
         let is_open = |item: &&mut Item| {
             matches!(item.outcome, Outcome::MissingInLedger | Outcome::MissingOnChain | Outcome::NotCredited)
         };

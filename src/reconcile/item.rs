@@ -64,6 +64,8 @@ pub enum Cause {
     SumDiffers,
     ValueDiffers,
     CreditedTwice,
+    BookedInAnotherWindow,
+
     CutOff,
     WithinTolerance,
     Summed,
@@ -147,6 +149,7 @@ impl Cause {
             Self::SumDiffers => "Sum differs",
             Self::ValueDiffers => "Value differs",
             Self::CreditedTwice => "Credited twice",
+            Self::BookedInAnotherWindow => "Booked on another day too",
             Self::CutOff => "Across the cut-off",
             Self::WithinTolerance => "Within tolerance",
             Self::Summed => "Summed by key",
@@ -164,7 +167,9 @@ impl Item {
 
     /// By asset, what it adds to the ledger's total less the chain's.
     pub fn effects(&self) -> impl Iterator<Item = (&str, Decimal)> {
-        let deposit = self.chain.as_ref().filter(|_| self.outcome != Outcome::Duplicate);
+        // A duplicate's deposit is counted with its first booking, unless that is another window's.
+        let is_counted_here = self.outcome != Outcome::Duplicate || self.cause == Some(Cause::BookedInAnotherWindow);
+        let deposit = self.chain.as_ref().filter(|_| is_counted_here);
         [(deposit, true), (self.ledger.as_ref(), false)].into_iter().filter_map(|(row, is_deposit)| {
             let entry = &row.filter(|row| row.entry.standing == Standing::Counted)?.entry;
             let amount = entry.amount.unwrap_or_default();

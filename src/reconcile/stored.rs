@@ -41,6 +41,7 @@ pub struct Stored {
     /// The source's runs for other windows, latest first.
     others: Vec<Run>,
     carried: Vec<Deposit>,
+    booked_elsewhere: HashMap<DepositId, Timestamp>,
 }
 
 /// What a run leaves for the runs of other windows to know.
@@ -68,6 +69,7 @@ impl Stored {
             carried.sort_by_key(|deposit| (deposit.block_time, deposit.id));
         }
         let run = Run { source, start: window.start, end: window.end, ran_at };
+        let booked_elsewhere = store::cut_off::booked_elsewhere(&mut tx, &run).await?;
         let scope = Scope { window: Some(window), time_zone: config.time_zone.clone(), chains };
         Ok(Self {
             runtime: Handle::current(),
@@ -78,6 +80,7 @@ impl Stored {
             run,
             others,
             carried,
+            booked_elsewhere,
         })
     }
 
@@ -117,6 +120,9 @@ impl Stored {
         mut take: impl FnMut(Vec<Item>) -> Result<()>,
     ) -> Result<(Summary, Memory)> {
         let mut left: HashMap<_, _> = self.carried.iter().map(|deposit| (deposit.id, Left::Booked)).collect();
+        // A match is a second booking if another window has made the first, so then matches must be looked at too.
+        let settings =
+            &Settings { every_row: settings.every_row || !self.booked_elsewhere.is_empty(), ..settings.clone() };
         let summary = job.run(settings, Some(&mut self), |items| {
             left.extend(
                 items
@@ -166,6 +172,10 @@ impl Stored {
 }
 
 impl Indexer for Stored {
+    fn booked_elsewhere(&self, id: DepositId) -> Option<Timestamp> {
+        self.booked_elsewhere.get(&id).copied()
+    }
+
     fn recall(&mut self, ids: &[DepositId], transactions: &[Hash]) -> Result<Vec<Known>> {
         let (deposits, unacknowledged, mut noted) = self.runtime.block_on(async {
             let mut tx = self.tx.lock().await;

@@ -44,6 +44,14 @@ pub async fn in_transit(tx: &mut Tx, run: &Run) -> Result<Vec<DepositId>> {
     tx.all(&sql, params![run.source, run.start, run.end, Left::InTransit]).await
 }
 
+/// The deposits mined in this window that the ledgers of other windows have booked, and where those begin.
+pub async fn booked_elsewhere(tx: &mut Tx, run: &Run) -> Result<HashMap<DepositId, Timestamp>> {
+    let sql = "SELECT i.deposit_id, i.window_start FROM cut_off_item i JOIN deposit_record d ON d.id = i.deposit_id
+        WHERE i.source = $1 AND i.state = $4 AND (i.window_start >= $3 OR i.window_end <= $2)
+        AND d.block_time + 0 >= $2 AND d.block_time + 0 < $3";
+    Ok(tx.all(sql, params![run.source, run.start, run.end, Left::Booked]).await?.into_iter().collect())
+}
+
 /// For each of these deposits, the windows whose runs noted it.
 pub async fn noted(
     tx: &mut Tx,

@@ -185,3 +185,32 @@ async fn the_statement_adds_up_and_shows_what_the_books_miss() {
     );
     assert_says(&project.fails("day statement --date 2025-06-03").await, &["window ends"]);
 }
+
+#[tokio::test]
+async fn neither_the_order_of_runs_nor_overlapping_windows_hide_or_multiply_a_break() {
+    let anvil = anvil_on_june_first().await;
+    let project = Project::following(&anvil, Engine::Sqlite).await;
+    let alice = project.address("alice").await;
+    anvil.warp(12 * HOUR - Duration::from_secs(900)).await;
+    let late = format!("{},alice,ETH,1", anvil.pay(alice, ether("1")).await.hash);
+    anvil.warp(96 * HOUR).await;
+    anvil.mine(1).await;
+    project.ok("sync").await;
+
+    assert_eq!([reconcile(&project, 1, &[]).await, reconcile(&project, 2, &[]).await], [0, 1]);
+    reconcile(&project, 1, &[]).await;
+    assert_eq!(breaks(&project).await, ["open missing_in_ledger"], "in transit again");
+
+    assert_eq!([reconcile(&project, 2, &[&late]).await, reconcile(&project, 1, &[&late]).await], [0, 1]);
+    assert_eq!(breaks(&project).await, ["open duplicate"]);
+    assert_eq!(reconcile(&project, 1, &[]).await, 0);
+    assert_eq!(breaks(&project).await, [""; 0]);
+
+    project.write("ledger.csv", ledger(&[&format!("0x{},bob,ETH,1", "1".repeat(64))]));
+    for (from, to) in [("03T00:00", "04T00:00"), ("03T12:00", "04T12:00"), ("03T00:00", "05T00:00")] {
+        project
+            .exec(&format!("reconcile --ledger ledger.csv --from 2025-06-{from} --to 2025-06-{to} --out report"))
+            .await;
+        assert_eq!(breaks(&project).await, ["open missing_on_chain"]);
+    }
+}
