@@ -1,0 +1,37 @@
+"""FORMAT CHAIN LEDGER: groups the ledger by hash, joins it with the chain and writes breaks.csv."""
+
+import sys
+
+import duckdb  # type: ignore[import-not-found]
+
+COLUMNS = "'tx_hash': 'VARCHAR', 'user_id': 'BIGINT', 'asset': 'VARCHAR', 'amount': 'DECIMAL(38,18)'"
+CSV = "read_csv(${side}, header = true, auto_detect = false"
+READERS = {
+    "csv": f"{CSV}, columns = {{{COLUMNS}}})",
+    "csv.gz": f"{CSV}, columns = {{{COLUMNS}}})",
+    "quoted.csv": f"{CSV}, columns = {{{COLUMNS}}}, quote = '\"')",
+    "european.csv": f"{CSV}, columns = {{{COLUMNS}}}, delim = ';', decimal_separator = ',')",
+    "txt": f"{CSV}, columns = {{{COLUMNS}, 'rest': 'VARCHAR'}}, delim = '#_#')",
+    "json": f"read_json(${{side}}, columns = {{{COLUMNS}}}, format = 'array')",
+    "jsonl": f"read_json(${{side}}, columns = {{{COLUMNS}}}, format = 'newline_delimited')",
+}
+
+format_name, chain, ledger = sys.argv[1:]
+query = f"""
+    COPY (
+        WITH booked AS (
+            SELECT tx_hash, count(*) AS bookings, any_value(user_id) AS user_id, any_value(asset) AS asset,
+                any_value(amount) AS amount
+            FROM {READERS[format_name].replace("{side}", "ledger")} GROUP BY tx_hash
+        )
+        SELECT CASE
+                WHEN l.tx_hash IS NULL THEN 'missing_in_ledger'
+                WHEN c.tx_hash IS NULL THEN 'missing_on_chain'
+                WHEN c.user_id <> l.user_id OR c.asset <> l.asset OR c.amount <> l.amount THEN 'mismatch'
+                WHEN l.bookings > 1 THEN 'duplicate'
+            END AS outcome, coalesce(c.tx_hash, l.tx_hash) AS tx_hash, c.amount AS received, l.amount AS booked
+        FROM {READERS[format_name].replace("{side}", "chain")} c FULL OUTER JOIN booked l ON c.tx_hash = l.tx_hash
+        WHERE outcome IS NOT NULL
+    ) TO 'breaks.csv'
+"""
+duckdb.execute("SET preserve_insertion_order = false").execute(query, {"chain": chain, "ledger": ledger})

@@ -1,0 +1,155 @@
+"""`reconcile` and `reconcile-formats`: two files with planted breaks, against DuckDB and Polars."""
+
+import csv
+import gzip
+import random
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..harness import PEERS, Bench, Contender, Timing, expect, python_with, run, say
+
+COLUMNS = ("tx_hash", "user_id", "asset", "amount")
+PACKAGES = ("duckdb==2.0.1", "polars==2.2.0", "fastexcel==0.22.0", "xlsxwriter==3.3.8")
+# Of a thousand rows, one has each of these.
+BREAKS = ("missing_in_ledger", "missing_on_chain", "mismatch", "duplicate")
+MAX_SHEET_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Files:
+    chain: Path
+    ledger: Path
+    # The outcome and hash of each planted break.
+    planted: list[tuple[str, str]]
+
+
+def reconcile(bench: Bench) -> None:
+    for full_size in (1_000_000, 10_000_000):
+        rows = bench.scaled(full_size)
+        files = generate(bench.folder(), rows, bench.seed)
+        ours, duckdb, polars = race(bench, files, "csv", ("DuckDB", "Polars"))
+        bench.report(f"reconcile, {rows:,} rows a side", ours, duckdb, polars, at_least=2)
+        share = ours.peak_mib / duckdb.peak_mib
+        bench.goal(f"{share:.2f}x the memory of DuckDB; goal at most 0.25x", share <= 0.25)
+        shutil.rmtree(files.chain.parent)
+
+
+def formats(bench: Bench) -> None:
+    rows = bench.scaled(1_000_000)
+    plain = generate(bench.folder(), rows, bench.seed)
+    for name, spell in SPELLINGS.items():
+        files = convert(plain, name, spell)
+        # Polars takes only separators of one byte.
+        peers = ("DuckDB",) if name == "txt" else ("DuckDB", "Polars")
+        bench.report(f"reconcile-formats, {name}, {rows:,} rows a side", *race(bench, files, name, peers), at_least=1.5)
+        files.chain.unlink()
+        files.ledger.unlink()
+
+    # DuckDB reads workbooks only with an extension that is not on PyPI.
+    rows = bench.scaled(MAX_SHEET_ROWS)
+    files = convert(generate(bench.folder(), rows, bench.seed), "xlsx", to_workbook)
+    timings = race(bench, files, "xlsx", ("Polars",))
+    bench.report(f"reconcile-formats, xlsx, {rows:,} rows a side", *timings, at_least=1.5)
+
+
+def race(bench: Bench, files: Files, format_name: str, peers: Iterable[str]) -> list[Timing]:
+    def check(path: str, *hash_columns: str) -> Callable[[Path], None]:
+        def compare(folder: Path) -> None:
+            with (folder / path).open(newline="") as breaks:
+                found = [(row["outcome"], max(row[name] for name in hash_columns)) for row in csv.DictReader(breaks)]
+            expect("breaks", found, files.planted)
+
+        return compare
+
+    ours = Contender(
+        "chaintally",
+        [bench.binary(), "reconcile", "--chain-file", files.chain, "--ledger", files.ledger, "--out", "out"],
+        check("out/breaks.csv", "chain_tx_hash", "ledger_tx_hash"),
+        exit_code=1,
+    )
+    others = [
+        Contender(
+            name,
+            [python(), PEERS / f"{name.lower()}_breaks.py", format_name, files.chain, files.ledger],
+            check("breaks.csv", "tx_hash"),
+        )
+        for name in peers
+    ]
+    return bench.race(ours, *others)
+
+
+def generate(folder: Path, rows: int, seed: int) -> Files:
+    """The ledger is shuffled, and drops the trailing zeros of its amounts."""
+    say(f"generating {rows:,} rows a side")
+    chance, bookings = random.Random(seed), []
+    files = Files(folder / "chain.csv", folder / "ledger.csv", [])
+    with files.chain.open("w") as chain:
+        chain.write(",".join(COLUMNS) + "\n")
+        for row in range(rows):
+            asset, decimals, most = ("ETH", 18, 10**19) if chance.random() < 0.4 else ("USDT", 6, 10**11)
+            tx_hash, units = f"0x{chance.getrandbits(256):064x}", chance.randrange(1, most)
+            start = f"{tx_hash},{chance.randrange(1, 1_000_000)},{asset},"
+            outcome = BREAKS[row % 1000] if row % 1000 < len(BREAKS) else ""
+            if outcome:
+                files.planted.append((outcome, tx_hash))
+            if outcome != "missing_on_chain":
+                chain.write(f"{start}{decimal(units, decimals)}\n")
+            booking = f"{start}{decimal(units + (outcome == 'mismatch'), decimals).rstrip('0').rstrip('.')}\n"
+            bookings += [booking] * {"missing_in_ledger": 0, "duplicate": 2}.get(outcome, 1)
+    chance.shuffle(bookings)
+    with files.ledger.open("w") as ledger:
+        ledger.writelines([",".join(COLUMNS) + "\n", *bookings])
+    return files
+
+
+def decimal(units: int, decimals: int) -> str:
+    digits = f"{units:0{decimals + 1}}"
+    return f"{digits[:-decimals]}.{digits[-decimals:]}"
+
+
+def convert(files: Files, name: str, spell: Callable[[Path, Path], None]) -> Files:
+    say(f"writing both sides as {name}")
+    converted = Files(files.chain.with_suffix(f".{name}"), files.ledger.with_suffix(f".{name}"), files.planted)
+    spell(files.chain, converted.chain)
+    spell(files.ledger, converted.ledger)
+    return converted
+
+
+def as_text(lines: Callable[[Iterator[list[str]]], Iterable[str]]) -> Callable[[Path, Path], None]:
+    def spell(source: Path, target: Path) -> None:
+        with source.open() as plain, target.open("w") as spelled:
+            spelled.writelines(lines(csv.reader(plain)))
+
+    return spell
+
+
+def objects(rows: Iterator[list[str]]) -> Iterator[str]:
+    next(rows)
+    for tx_hash, user, asset, amount in rows:
+        yield f'{{"tx_hash":"{tx_hash}","user_id":{user},"asset":"{asset}","amount":"{amount}"}}'
+
+
+def to_gzip(source: Path, target: Path) -> None:
+    target.write_bytes(gzip.compress(source.read_bytes(), compresslevel=6))
+
+
+def to_workbook(source: Path, target: Path) -> None:
+    run([python(), PEERS / "write_workbook.py", source, target], cwd=source.parent)
+
+
+def python() -> Path:
+    return python_with("dataframes", *PACKAGES)
+
+
+SPELLINGS = {
+    "txt": as_text(lambda rows: ("#_#".join(row) + "#_#\n" for row in rows)),
+    "json": as_text(lambda rows: ("[", ",\n".join(objects(rows)), "]")),
+    "jsonl": as_text(lambda rows: (f"{line}\n" for line in objects(rows))),
+    "csv.gz": to_gzip,
+    "quoted.csv": as_text(lambda rows: ('"' + '","'.join(row) + '"\r\n' for row in rows)),
+    "european.csv": as_text(lambda rows: (";".join(row).replace(".", ",") + "\r\n" for row in rows)),
+}
+
+ROWS = {"reconcile": reconcile, "reconcile-formats": formats}
