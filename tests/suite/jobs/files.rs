@@ -95,7 +95,7 @@ async fn a_dropped_ftp_download_is_retried() {
 #[tokio::test]
 async fn a_dropped_sftp_download_is_retried() {
     let shop = Shop::on_sql(Sqlite, Protocol::Sftp).await;
-    shop.inbox.put(FILE, format!("order,amount\nA,1.5\n{}B,2\n", "\n".repeat(1 << 20)));
+    shop.inbox.put(FILE, format!("order,amount\nA,1.5\n{}B,2\n", "\n".repeat(1 << 15)));
     let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
     shop.configure("fetch.server", format!("sftp://{}", relay.local_addr().unwrap()));
     tokio::spawn(async move {
@@ -105,7 +105,7 @@ async fn a_dropped_sftp_download_is_retried() {
             let mut server = server.await.unwrap();
             if is_first {
                 let ((mut requests, mut to_client), (replies, mut to_server)) = (client.split(), server.split());
-                let mut half = replies.take(1 << 19);
+                let mut half = replies.take(1 << 14);
                 tokio::select! { _ = copy(&mut requests, &mut to_server) => {} _ = copy(&mut half, &mut to_client) => {} }
             } else {
                 tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
