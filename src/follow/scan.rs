@@ -16,7 +16,7 @@ use crate::{
 
 /// Larger commits rewrite fewer index pages; these keep one short and its memory small.
 const GATHER_FOR: Duration = Duration::from_millis(200);
-const MAX_TRANSFERS_GATHERED: usize = 150_000;
+const MAX_TRANSFERS_GATHERED: usize = 60_000;
 
 /// Fetched spans, handed out a commit's worth at a time. Those of one batch are linked by their hashes.
 pub(super) struct Batches {

@@ -1,32 +1,31 @@
 //! Reads a range in pieces, many at once to hide latency, and hands them over in order.
 
 use std::{
-    num::NonZeroUsize,
     ops::RangeInclusive,
-    panic,
+    panic::{self, AssertUnwindSafe},
     sync::{
         Arc, LazyLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    thread,
 };
 
 use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::{
-    sync::{Semaphore, mpsc},
-    task::{JoinError, spawn_blocking},
+    sync::{Semaphore, mpsc, oneshot},
+    task::JoinError,
 };
 use tokio_util::task::AbortOnDropHandle;
 
 /// Enough for a gigabyte a second at 50 ms a request.
-const BYTES_IN_FLIGHT: usize = 96 << 20;
+const BYTES_IN_FLIGHT: usize = 64 << 20;
 /// Small enough to stay in a core's cache while it is parsed.
 const BYTES_IN_A_PIECE: usize = 2 << 20;
 /// What has been read is about a tenth the size of its JSON.
-const PIECES_AHEAD: usize = 128;
+const PIECES_AHEAD: usize = 48;
 /// Less than this is parsed faster than it is handed to another thread.
 const SMALL_BYTES: usize = 32 << 10;
 
@@ -90,15 +89,22 @@ where
     in_order.flatten().boxed()
 }
 
-/// Parses `bytes` of replies away from the async threads, with no more jobs at once than keep the cores busy.
+/// Parses `bytes` of replies away from the async threads.
 pub async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
-    static CORES: LazyLock<Semaphore> =
-        LazyLock::new(|| Semaphore::new(thread::available_parallelism().map_or(1, NonZeroUsize::get) + 1));
+    // One thread a core and no more: each keeps tens of megabytes of heap to itself.
+    static PARSERS: LazyLock<ThreadPool> = LazyLock::new(|| {
+        ThreadPoolBuilder::new().thread_name(|_| "parser".into()).build().expect("threads can be started")
+    });
     if bytes < SMALL_BYTES {
         return work();
     }
-    let _core = CORES.acquire().await;
-    joined(spawn_blocking(work).await).await
+    let (done, outcome) = oneshot::channel();
+    PARSERS.spawn_fifo(move || {
+        if !done.is_closed() {
+            drop(done.send(panic::catch_unwind(AssertUnwindSafe(work))));
+        }
+    });
+    outcome.await.expect("every job answers").unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
 async fn joined<T>(outcome: Result<T, JoinError>) -> T {

@@ -87,9 +87,10 @@ pub fn errors(body: &[u8]) -> impl Iterator<Item = Fault> {
 }
 
 fn replies<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<Vec<Reply<T>>, Fault> {
-    let replies = match body.trim_ascii_start().first() {
-        Some(b'[') => serde_json::from_slice(body),
-        Some(b'{') => serde_json::from_slice(body).map(|reply| vec![reply]),
+    // One check of the whole is quicker than the parser's check of each string.
+    let replies = match str::from_utf8(body.trim_ascii_start()) {
+        Ok(text) if text.starts_with('[') => serde_json::from_str(text),
+        Ok(text) if text.starts_with('{') => serde_json::from_str(text).map(|reply| vec![reply]),
         _ => return Err(Fault::new(FaultKind::Unreachable, "answered with something other than JSON-RPC")),
     };
     replies.map_err(|error| Fault::new(FaultKind::Invalid, format!("sent a malformed answer: {error}")))
