@@ -39,6 +39,7 @@ pub mod reconcile;
 pub mod restrict;
 pub mod status;
 pub mod sweep;
+pub mod transfer;
 pub mod treasury;
 pub mod wallet;
 pub mod window;

@@ -122,3 +122,9 @@ need_mariadb() {
     PATH="$PATH:/usr/sbin"
     has mariadbd || apt_install_server mariadb-server
 }
+
+# Ed25519 for the example partner.
+need_cryptography() {
+    need_python_packages cryptography cryptography==48.0.0
+    export CHAINTALLY_TEST_PARTNER_PYTHON=$TOOLS/cryptography/bin/python
+}

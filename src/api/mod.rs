@@ -14,11 +14,13 @@ mod input;
 mod monitoring;
 mod operations;
 mod page;
+mod partner;
 mod problem;
 mod restrictions;
 mod routes;
 mod tasks;
 mod transactions;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -49,6 +51,7 @@ const SUBJECTS: &[Subject] = &[
     ("Ledger", balances::routes),
     ("Ledger", operations::routes),
     ("Ledger", freezes::routes),
+    ("Transfers", transfers::routes),
     ("Restrictions", restrictions::routes),
     ("Jobs", tasks::routes),
     ("Data-Reconcile", data_reconcile::routes),
@@ -63,6 +66,7 @@ pub fn router(service: Arc<Service>, stop: CancellationToken) -> Result<Router> 
     let (router, document) = routes::assemble(SUBJECTS, &Arc::new(Gate::new(service.store.clone(), settings)));
     let lookups = Rate::new(settings.lookups_per_second, "transaction lookups");
     Ok(router
+        .merge(partner::router(&service))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route: see /openapi.json"))
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods: see the Allow header")

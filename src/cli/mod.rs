@@ -23,6 +23,7 @@ mod run;
 mod status;
 mod sweep;
 mod sync;
+mod transfer;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
@@ -85,6 +86,9 @@ enum Command {
     /// See how delivery stands, or replay events
     #[command(subcommand)]
     Events(events::Command),
+    /// Look after transfers to and from partners
+    #[command(subcommand)]
+    Transfer(transfer::Command),
     /// Print deposits
     Export(export::Args),
     /// Compare a ledger with the chain, and explain each difference
@@ -151,6 +155,7 @@ impl Command {
             Self::Blocklist(command) => restrict::blocklist(command, context).await?,
             Self::Key(command) => key::run(command, context).await?,
             Self::Events(command) => events::run(command, context).await?,
+            Self::Transfer(command) => return transfer::run(command, context).await,
             Self::Export(args) => export::run(args, context).await?,
             Self::Reconcile(args) => return reconcile::run(*args, context).await,
             Self::Job(command) => return job::job(command, context).await,

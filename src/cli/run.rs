@@ -19,6 +19,7 @@ pub async fn run(context: &Context) -> Result<()> {
     let service = Arc::new(context.service().await?);
     service.check_followable().await?;
     let worker = job::worker(context, &service.config, &service.store)?;
+    let _compensation = service::start_compensation(&service).await?;
     let listen = *service.config.api.listen;
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}: set [api] listen"))?;

@@ -2,6 +2,7 @@
 
 mod asset;
 mod chain;
+mod channel;
 mod destination;
 mod endpoint;
 mod job;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 
 pub use asset::{Asset, Policy, Velocity};
 pub use chain::{Chain, Traces};
+pub use channel::{Channel, ChannelAsset};
 pub use destination::{AmqpUrl, Destination, Route, SigningKey, Target};
 pub use endpoint::{Endpoint, HttpUrl};
 pub use job::{Job, Limits, Query, QueryDatabase, RequestQueue, ResultFormat, Span, Tasks};
@@ -45,6 +47,8 @@ pub struct Config {
     pub blocklist: Option<PathBuf>,
     pub api: Api,
     pub chains: Vec<Chain>,
+    /// Partners for transfers.
+    pub channels: Vec<Channel>,
     /// Webhooks and brokers.
     pub destinations: Vec<Destination>,
     pub jobs: Vec<Job>,
@@ -79,6 +83,10 @@ struct File {
     #[serde(default)]
     chains: BTreeMap<String, chain::Section>,
     #[serde(default)]
+    book_of_record: bool,
+    #[serde(default)]
+    channels: BTreeMap<String, channel::Section>,
+    #[serde(default)]
     webhooks: Vec<destination::Webhook>,
     #[serde(default)]
     brokers: Vec<destination::Broker>,
@@ -112,6 +120,7 @@ impl Config {
             }
             chains.push(chain);
         }
+        let channels = channel::check(file.channels, file.book_of_record, &chains, folder)?;
         let database = Database::parse(file.database.0, folder)?;
         let blocklist = file.blocklist.map(|path| folder.join(path.0));
         let destinations = destination::check(file.webhooks, file.brokers)?;
@@ -127,6 +136,7 @@ impl Config {
             blocklist,
             api: file.api,
             chains,
+            channels,
             destinations,
             jobs,
             tasks,

@@ -30,6 +30,8 @@ pub enum AlertKind {
     Halted,
     /// A deposit has been pending for a day.
     PendingTooLong,
+    /// Transfers to a partner have been in flight for long.
+    TransferStuck,
     /// An audit found the books and the chain apart.
     AuditDrift,
     GasWalletLow,

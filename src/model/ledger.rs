@@ -26,6 +26,8 @@ pub enum Account {
     Fees,
     /// What the platform has debited or captured from users.
     Platform,
+    /// What partners owe for transfers.
+    Partner,
     /// The other side of corrections.
     Adjustments,
     /// What sweeps have delivered.
@@ -46,6 +48,8 @@ pub enum EntryKind {
     Reversal,
     Debit,
     Adjustment,
+    /// A partner paid the user.
+    Transfer,
     Freeze,
     Capture,
     Release,

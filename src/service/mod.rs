@@ -4,6 +4,7 @@ mod deliver;
 mod once;
 mod repeat;
 mod steady;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub use deliver::start_delivery;
 pub use once::{catch_up, catch_up_unless_followed};
 pub use repeat::{Pace, repeat};
 pub use steady::keep_following;
+pub use transfers::start_compensation;
 
 use crate::{
     config::Config,
@@ -21,6 +23,7 @@ use crate::{
     follow::{self, Station},
     model::{ChainId, Refusal},
     store::{self, Store},
+    transfer::Channels,
 };
 
 pub struct Service {
@@ -28,6 +31,7 @@ pub struct Service {
     pub store: Store,
     /// One for each configured chain.
     pub stations: Vec<Station>,
+    pub channels: Channels,
 }
 
 impl Service {
@@ -44,7 +48,8 @@ impl Service {
                 blocklist: blocklist.clone(),
             });
         }
-        Ok(Self { config, store, stations })
+        let channels = Channels::new(&config, &store)?;
+        Ok(Self { config, store, stations, channels })
     }
 
     /// Fails on what would stop a follower whatever its endpoints say.

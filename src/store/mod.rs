@@ -36,6 +36,7 @@ pub mod risk;
 pub mod search;
 pub mod sweeps;
 pub mod tasks;
+pub mod transfers;
 
 use anyhow::{Context, Result};
 use sqlx::{PgPool, SqlitePool};

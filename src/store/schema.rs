@@ -26,6 +26,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration { both: include_str!("../../migrations/0005_tasks.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0006_sweeps.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0008_closing.sql"), sqlite: "", postgres: "" },
+    Migration { both: include_str!("../../migrations/0007_transfers.sql"), sqlite: "", postgres: "" },
 ];
 
 pub(super) async fn migrate(store: &Store, may_create: bool) -> Result<()> {

@@ -18,4 +18,5 @@ mod reconcile;
 mod simulation;
 mod store;
 mod sweep;
+mod transfer;
 mod wire;

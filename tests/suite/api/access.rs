@@ -22,6 +22,8 @@ const RESTRICTED: &[(&str, &[&str])] = &[
     ("post /v1/freezes", &["platform"]),
     ("post /v1/freezes/{id}/capture", &["platform"]),
     ("post /v1/freezes/{id}/release", &["platform"]),
+    ("post /v1/transfers", &["platform"]),
+    ("post /v1/transfers/{id}/settle", &["finance", "ops"]),
     ("post /v1/users/{user_id}/freeze", &["platform", "ops"]),
     ("post /v1/users/{user_id}/unfreeze", &["platform", "ops"]),
     ("get /v1/blocklist", &["finance", "ops"]),

@@ -1,0 +1,140 @@
+//! Transfers to and from partners, and what each partner owes.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{
+    Keyset, Tx,
+    listing::Listing,
+    value::{FromRow, Row},
+};
+use crate::model::{
+    AssetId, Balance, ChainId, Flow, PartnerTransfer, RefusalCode, Settlement, StatementLine, Terms, TransferStatus,
+};
+
+text_columns!(Flow, RefusalCode, TransferStatus);
+from_row!(Terms { payer_serial, time, from, to, asset, amount });
+from_row!(StatementLine { payer_serial, payee_serial, time_ms, from, to, asset, amount, status });
+
+const COLUMNS: &str = "channel, direction, payer_serial, paid_at, payer_account, payee_account, asset, amount,
+    payee_serial, refusal, settled_at, request_id, attempts, last_error, next_attempt_at";
+
+/// Fails if the channel has had this serial before.
+pub async fn add(tx: &mut Tx, t: &PartnerTransfer) -> Result<()> {
+    let Terms { payer_serial, time, from, to, asset, amount } = &t.terms;
+    #[rustfmt::skip]
+    let row = params![
+        t.channel, t.flow, payer_serial, time, from, to, asset, amount, t.payee_serial(), t.refusal(), t.settled_at,
+        t.request_id, t.attempts, t.last_error, t.next_attempt_at, t.status(),
+    ];
+    tx.insert(&format!("transfer_record ({COLUMNS}, status)"), vec![row], "").await
+}
+
+/// Records an attempt or the outcome. The terms never change.
+pub async fn update(tx: &mut Tx, t: &PartnerTransfer) -> Result<()> {
+    let sql = "UPDATE transfer_record SET status = $2, payee_serial = $3, refusal = $4, settled_at = $5, attempts = $6,
+        last_error = $7, next_attempt_at = $8 WHERE request_id = $1";
+    #[rustfmt::skip]
+    let row = params![
+        t.request_id, t.status(), t.payee_serial(), t.refusal(), t.settled_at, t.attempts, t.last_error,
+        t.next_attempt_at,
+    ];
+    tx.execute(sql, row).await.map(drop)
+}
+
+pub async fn paid(tx: &mut Tx, request_id: &str) -> Result<Option<PartnerTransfer>> {
+    tx.first(&format!("SELECT {COLUMNS} FROM transfer_record WHERE request_id = $1"), params![request_id]).await
+}
+
+pub async fn received(tx: &mut Tx, channel: &str, payer_serial: &str) -> Result<Option<PartnerTransfer>> {
+    let sql =
+        format!("SELECT {COLUMNS} FROM transfer_record WHERE channel = $1 AND direction = 'in' AND payer_serial = $2");
+    tx.first(&sql, params![channel, payer_serial]).await
+}
+
+/// Those that have waited longest come first.
+pub async fn due(tx: &mut Tx, channel: &str, now: Timestamp, limit: u64) -> Result<Vec<PartnerTransfer>> {
+    let sql = format!(
+        "SELECT {COLUMNS} FROM transfer_record WHERE channel = $1 AND next_attempt_at <= $2
+         ORDER BY next_attempt_at LIMIT $3"
+    );
+    tx.all(&sql, params![channel, now, limit]).await
+}
+
+/// How many transfers from before this time are in flight, by the chain of their asset.
+pub async fn stuck(tx: &mut Tx, channel: &str, before: Timestamp) -> Result<Vec<(ChainId, u64)>> {
+    let sql = "SELECT f.chain_id, COUNT(*) FROM transfer_record t
+        JOIN freeze_record f ON f.origin = 'transfer' AND f.id = t.request_id
+        WHERE t.channel = $1 AND t.next_attempt_at IS NOT NULL AND t.paid_at < $2 GROUP BY f.chain_id";
+    tx.all(sql, params![channel, before]).await
+}
+
+pub async fn channels_in_flight(tx: &mut Tx) -> Result<Vec<String>> {
+    tx.all("SELECT DISTINCT channel FROM transfer_record WHERE status = 'pending'", params![]).await
+}
+
+pub async fn page(
+    tx: &mut Tx,
+    status: Option<TransferStatus>,
+    channel: Option<&str>,
+    flow: Option<Flow>,
+    keyset: Keyset,
+) -> Result<Vec<(u64, PartnerTransfer)>> {
+    let listing = Listing::of("transfer_record", "seq").along("status", status);
+    listing.filter("channel || '' =", channel).filter("direction || '' =", flow).page(tx, COLUMNS, keyset).await
+}
+
+/// The lines of a span of the payer's milliseconds, by time and then serial, past the line `after`.
+pub async fn statement(
+    tx: &mut Tx,
+    (channel, flow): (&str, Flow),
+    span: &Range<u64>,
+    after: Option<&(u64, String)>,
+    limit: u64,
+) -> Result<Vec<StatementLine>> {
+    let after = after.filter(|(time, _)| *time >= span.start);
+    let (time, serial) = after.map_or((span.start, ""), |(time, serial)| (*time, serial.as_str()));
+    let sql = "SELECT payer_serial, COALESCE(payee_serial, ''), paid_at, payer_account, payee_account, asset, amount,
+        status FROM transfer_record WHERE channel = $1 AND direction = $2 AND (paid_at, payer_serial) > ($3, $4)
+        AND paid_at < $5 AND status <> 'refused' ORDER BY paid_at, payer_serial LIMIT $6";
+    tx.all(sql, params![channel, flow, time, serial, span.end, limit]).await
+}
+
+pub async fn owed(tx: &mut Tx, channel: &str, chain: ChainId, asset: AssetId) -> Result<Balance> {
+    let sql = "SELECT owed FROM partner_account WHERE channel = $1 AND chain_id = $2 AND asset = $3";
+    Ok(tx.first(sql, params![channel, chain, asset]).await?.unwrap_or_default())
+}
+
+pub async fn set_owed(tx: &mut Tx, channel: &str, chain: ChainId, asset: AssetId, owed: Balance) -> Result<()> {
+    let on_conflict = "ON CONFLICT (channel, chain_id, asset) DO UPDATE SET owed = excluded.owed";
+    let row = params![channel, chain, asset, owed];
+    tx.insert("partner_account (channel, chain_id, asset, owed)", vec![row], on_conflict).await
+}
+
+/// Whether the user has a balance or a deposit address.
+pub async fn is_known_user(tx: &mut Tx, user_id: &str) -> Result<bool> {
+    let sql = "SELECT user_id FROM user_account WHERE user_id = $1
+        UNION ALL SELECT user_id FROM deposit_address WHERE user_id = $1 LIMIT 1";
+    Ok(tx.first::<String>(sql, params![user_id]).await?.is_some())
+}
+
+/// Returns the id that we have on the channel: this one, unless transfers were made under another.
+pub async fn claim_id(tx: &mut Tx, channel: &str, our_id: &str) -> Result<String> {
+    let unless_used = "ON CONFLICT (channel) DO UPDATE SET our_id = excluded.our_id
+        WHERE NOT EXISTS (SELECT 1 FROM transfer_record t WHERE t.channel = excluded.channel)";
+    tx.insert("transfer_channel (channel, our_id)", vec![params![channel, our_id]], unless_used).await?;
+    tx.one("SELECT our_id FROM transfer_channel WHERE channel = $1", params![channel]).await
+}
+
+impl FromRow for PartnerTransfer {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (channel, flow, terms) = row.take()?;
+        let (payee_serial, refusal): (Option<String>, Option<RefusalCode>) = row.take()?;
+        let succeeded = payee_serial.map(|payee_serial| Settlement::Succeeded { payee_serial });
+        let settlement = succeeded.or(refusal.map(|code| Settlement::Refused { code }));
+        let ((settled_at, request_id), (attempts, last_error, next_attempt_at)) = row.take()?;
+        Ok(Self { channel, flow, terms, settlement, settled_at, request_id, attempts, last_error, next_attempt_at })
+    }
+}
