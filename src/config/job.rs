@@ -38,6 +38,10 @@ pub struct Job {
     pub deliver_reports: bool,
     pub chain_sql: Option<Query>,
     pub ledger_sql: Option<Query>,
+    /// If set, the sides are our record of this channel's transfers and the partner's.
+    pub channel: Option<String>,
+    /// Whether equal totals are enough for a channel.
+    pub totals: bool,
     /// How long a file must stay the same before it counts as uploaded.
     pub quiet: Duration,
     /// If set, a file counts as uploaded once one with this after its name is there too.
@@ -130,6 +134,9 @@ pub(super) struct Section {
     deliver_reports: bool,
     chain_sql: Option<QuerySection>,
     ledger_sql: Option<QuerySection>,
+    channel: Option<String>,
+    #[serde(default)]
+    totals: bool,
     quiet_seconds: Option<u32>,
     done_suffix: Option<String>,
     timeout_seconds: Option<NonZeroU32>,
@@ -185,6 +192,15 @@ impl Section {
         };
         let (chain_sql, ledger_sql) = (query(self.chain_sql, "chain_sql")?, query(self.ledger_sql, "ledger_sql")?);
         ensure!(fetch.is_none() || ledger_sql.is_none(), "the ledger comes from `fetch` or `ledger_sql`: keep one");
+        let has_rules = self.rules.is_some() || !self.key.is_empty() || !self.compare.is_empty();
+        ensure!(
+            self.channel.is_none() || !(has_rules || chain_sql.is_some() || ledger_sql.is_some()),
+            "a job with a `channel` has its own sides and rules: remove rules, key, compare, chain_sql and ledger_sql"
+        );
+        ensure!(
+            !self.totals || (self.channel.is_some() && fetch.is_none()),
+            "`totals` needs a `channel`, and no `fetch`"
+        );
         if let Some(suffix) = &self.done_suffix {
             ensure!(
                 !suffix.is_empty() && format!("a{suffix}").parse::<FileName>().is_ok(),
@@ -224,6 +240,8 @@ impl Section {
             deliver_reports: self.deliver_reports,
             chain_sql,
             ledger_sql,
+            channel: self.channel,
+            totals: self.totals,
             quiet,
             done_suffix: self.done_suffix,
             limits,

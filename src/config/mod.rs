@@ -127,7 +127,12 @@ impl Config {
         let job = |(name, section): (String, job::Section)| {
             section.check(&name, folder, &time_zone).with_context(|| format!("[jobs.{name}]"))
         };
-        let jobs = file.jobs.into_iter().map(job).collect::<Result<_>>()?;
+        let jobs: Vec<Job> = file.jobs.into_iter().map(job).collect::<Result<_>>()?;
+        for Job { name, channel, .. } in &jobs {
+            if let Some(unknown) = channel.as_ref().filter(|named| channels.iter().all(|known| known.name != **named)) {
+                bail!("[jobs.{name}]: there is no [channels.{unknown}]");
+            }
+        }
         let tasks = Tasks { archive: Expanded(folder.join(&*file.tasks.archive)), ..file.tasks };
         Ok(Self {
             folder: folder.into(),

@@ -5,7 +5,7 @@ use std::{fs::File, io::BufWriter};
 use anyhow::Result;
 use tokio::task::block_in_place;
 
-use super::{Run, archive, result::RowOutcomes};
+use super::{Run, archive, partner, result::RowOutcomes};
 use crate::{
     closing::{self, Findings},
     config::Config,
@@ -74,7 +74,10 @@ fn with_table(
     let scope = Scope { window: Some(run.task.window()), time_zone: run.job.time_zone.clone(), chains: Vec::new() };
     let job = Job::new(Sides { chain: vec![chain], ledger: vec![ledger], ..Sides::default() }, rules, scope)?;
     let mut sink = Sink::new(run, job.fields(), findings)?;
-    let summary = job.run(settings, None, |items| sink.add(items))?;
+    let mut summary = job.run(settings, None, |items| sink.add(items))?;
+    if let Some(gathered) = partner::gathered(run)? {
+        gathered.add_to(&mut summary);
+    }
     sink.finish(summary)
 }
 

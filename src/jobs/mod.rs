@@ -10,6 +10,7 @@ pub mod archive;
 mod attempt;
 mod compare;
 pub mod files;
+mod partner;
 pub mod properties;
 pub mod query;
 mod queue;

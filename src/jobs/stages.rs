@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
-use super::{archive, compare, files, query, record, result};
+use super::{archive, compare, files, partner, query, record, result};
 pub use super::{
     compare::Compared,
     result::{RowOutcome, RowOutcomes},
@@ -18,6 +18,7 @@ use crate::{
     reconcile::{self, Reports, Rules, Side},
     store::{Store, Tx},
     table::Table,
+    transfer::matched,
     window,
 };
 
@@ -51,7 +52,7 @@ pub struct Output {
 pub trait Stages: Send + Sync {
     /// Puts the two sides in the archive.
     async fn obtain(&self, run: &Run<'_>) -> Result<Inputs> {
-        if run.job.chain_sql.is_none() {
+        if run.job.chain_sql.is_none() && run.job.channel.is_none() {
             window::check(&mut run.store.read().await?, run.config, &run.task.window()).await?;
         }
         // A query over a window that is still open would miss its last rows.
@@ -59,6 +60,11 @@ pub trait Stages: Send + Sync {
             run.task.window_end <= jiff::Timestamp::now(),
             super::Wait::ForWindow(format!("the window is open until {}", run.task.window_end))
         );
+        if let Some(channel) = &run.job.channel {
+            let has_file = run.task.uploaded || run.job.fetch.is_some();
+            let statement = if has_file { Some(run.obtain_ledger().await?) } else { None };
+            return partner::obtain(run, channel, statement).await;
+        }
         Ok(Inputs { ledger: run.obtain_ledger().await?, chain: run.obtain_chain().await? })
     }
 
@@ -162,6 +168,9 @@ impl<'a> Run<'a> {
 
 /// Those of the job's file, overridden by its `key` and `compare`.
 pub fn rules(job: &Job) -> Result<Rules> {
+    if job.channel.is_some() {
+        return Ok(Rules { name: Some(job.name.clone()), ..matched::rules() });
+    }
     let mut rules = job.rules.as_deref().map(Rules::load).transpose()?.unwrap_or_default();
     for (given, pairs) in [(&job.key, &mut rules.key), (&job.compare, &mut rules.compare)] {
         if !given.is_empty() {

@@ -15,6 +15,9 @@ use tokio::{net::TcpListener, task::JoinHandle, time::sleep};
 
 use crate::support::http_client;
 
+/// A query of a full-size statement outlasts the usual patience.
+const LONGEST_QUERY: Duration = Duration::from_secs(900);
+
 pub type Reply = (StatusCode, HeaderMap, Bytes);
 
 #[derive(Clone, Default)]
@@ -81,6 +84,7 @@ async fn relay(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, 
     // A task of its own, so that it arrives even when its sender has given up or died.
     let forward = |delay| {
         let request = shared.http.post(format!("{}{uri}", shared.target)).headers(headers.clone()).body(body.clone());
+        let request = request.timeout(LONGEST_QUERY);
         tokio::spawn(async move {
             sleep(delay).await;
             let response = request.send().await.ok()?;

@@ -103,6 +103,37 @@ async fn totals_queries_and_files_find_the_same_breaks(engine: Engine) {
 }
 
 #[tokio::test]
+async fn a_job_makes_tasks_and_breaks_of_a_comparison() {
+    let Pair { wallet, cards, .. } = &mut Pair::start(Engine::Sqlite).await;
+    // It does not know these jobs.
+    wallet.service = None;
+    tokio::join!(record(wallet, "out", 100), record(cards, "in", 100));
+    let wallet = &wallet.project;
+    let jobs = json!({
+        "hourly": {"channel": "cards", "totals": true, "window_hours": 1},
+        "daily": {"channel": "cards"},
+        "filed": {"channel": "cards", "fetch": {"folder": "inbox"}, "quiet_seconds": 0},
+    });
+    wallet.set("jobs", jobs);
+    let run = async |job: &str| {
+        let output = wallet.exec(&format!("job run {job} --date {DAY} --json")).await;
+        let task: serde_json::Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output}"));
+        (task["report"]["verdict"].clone(), task["report"]["counts"]["matched"].clone())
+    };
+    assert_eq!(run("hourly").await, (json!("balanced"), json!(20)));
+
+    plant(cards, 100).await;
+    std::fs::create_dir(wallet.path("inbox")).unwrap();
+    let statement = cards.project.ok(&format!("transfer statement wallet --date {DAY}")).await;
+    wallet.write(&format!("inbox/filed_{DAY}.csv"), statement);
+    for job in ["daily", "filed"] {
+        assert_eq!(run(job).await, (json!("breaks"), json!(91)), "{job}");
+        assert_eq!(wallet.database.count(&format!("day_break WHERE source = '{job}' AND status = 'open'")).await, 10);
+    }
+    assert_eq!(wallet.database.count("task_info WHERE status = 2").await, 3);
+}
+
+#[tokio::test]
 async fn transfers_in_flight_are_shown_and_are_no_break() {
     let Pair { wallet, cards, to_cards, .. } = &Pair::start(Engine::Sqlite).await;
     wallet.pay("settled", "alice", "bob", "1").await.ok();

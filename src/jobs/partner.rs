@@ -1,0 +1,37 @@
+//! The sides of a job that compares a channel's transfers with the partner's record.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Result;
+
+use super::{
+    Run, archive,
+    stages::{Inputs, stem},
+};
+use crate::transfer::{
+    Channels,
+    compare::{Evidence, read_statement},
+    matched::{self, Gathered},
+};
+
+/// Without a statement file, it asks the partner.
+pub(super) async fn obtain(run: &Run<'_>, channel: &str, statement: Option<PathBuf>) -> Result<Inputs> {
+    let (channels, window) = (Channels::new(run.config, run.store)?, run.task.window());
+    let link = channels.named(channel)?;
+    let evidence = match statement {
+        Some(path) => read_statement(link, &path, &window)?,
+        None if run.job.totals => Evidence::Totals,
+        None => Evidence::Detail,
+    };
+    let lines = run.folder.join(archive::LEDGER).join(format!("lines_{}.csv", stem(run.task.file_name.as_str())));
+    let files = [run.chain_path(), lines];
+    matched::gather(link, &window, &evidence, &files).await?.save(&run.folder.join(archive::RESULTS))?;
+    let [ours, theirs] = files;
+    Ok(Inputs { ledger: theirs, chain: Some(ours) })
+}
+
+/// What [`obtain`] kept from the matcher, if the job has a channel.
+pub(super) fn gathered(run: &Run<'_>) -> Result<Option<Gathered>> {
+    let read = |_| Ok(serde_json::from_slice(&fs::read(run.folder.join(archive::RESULTS).join(Gathered::FILE))?)?);
+    run.job.channel.as_ref().map(read).transpose()
+}
