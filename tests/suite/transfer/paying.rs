@@ -60,7 +60,9 @@ struct Forgery {
     age_seconds: i64,
 }
 
-fn forge(spoil: fn(&mut Forgery), headers: &HeaderMap, body: &[u8]) -> Reply {
+type Spoil = fn(&mut Forgery);
+
+fn forge(spoil: Spoil, headers: &HeaderMap, body: &[u8]) -> Reply {
     let serial = &serde_json::from_slice::<Value>(body).unwrap()["payer_serial"];
     let mut forgery = Forgery {
         request: Request::received("/partner/v1/transfers", headers, body).unwrap(),
@@ -81,7 +83,7 @@ async fn only_a_signed_refusal_from_the_list_unfreezes() {
     let Pair { wallet, to_cards, .. } = &Pair::start(Engine::Sqlite).await;
     let forging =
         |spoil| Fault { forge: Some(Arc::new(move |h: &HeaderMap, b: &[u8]| forge(spoil, h, b))), ..Fault::default() };
-    let cases: [(&str, fn(&mut Forgery)); _] = [
+    let cases: [(&str, Spoil); _] = [
         ("signature-input is missing", |f| f.key = None),
         ("keyid", |f| f.key = Some(WALLET_KEY)),
         ("clocks", |f| f.age_seconds = 310),
