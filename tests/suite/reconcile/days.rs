@@ -73,7 +73,8 @@ async fn a_deposit_in_transit_clears_the_next_day_or_is_a_duplicate(engine: Engi
     story.reconcile(third, &[&late]).await.expect(0, &["duplicate credited_twice"]);
 
     story.reconcile(third, &[]).await;
-    story.reconcile(first, &[&late]).await.expect(1, &["missing_in_ledger not_booked"]);
+    let both_days = ["duplicate booked_in_another_window", "missing_in_ledger not_booked"];
+    story.reconcile(first, &[&late]).await.expect(0, &both_days);
     story.reconcile(second, &[&late, &midnight]).await.expect(1, &["duplicate credited_twice"]);
 }
 
