@@ -30,10 +30,10 @@ pub async fn calm(sim: &Sim) -> Result<()> {
     }
     let process = catch_up(sim).await?;
     let (model, branch) = (sim.desk().model.clone(), sim.network().world.canonical.clone());
-    let (in_sight, hidden): (Vec<_>, Vec<_>) =
-        model.deposits(&branch).into_iter().partition(|it| was_in_sight(sim, it));
+    let in_sight: Vec<_> = model.deposits(&branch).into_iter().filter(|it| was_in_sight(sim, it)).collect();
     check(sim).await?.check_recorded(&in_sight)?;
-    if hidden.is_empty() {
+    // A hidden top-up counts too: an audit cannot tell it from a deposit, and a rescan must.
+    if model.arrivals(&branch).iter().all(|it| was_in_sight(sim, it)) {
         check_balances(sim, &process).await?;
     }
 

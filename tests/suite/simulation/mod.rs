@@ -52,6 +52,8 @@ async fn seeds_on_postgres() {
 async fn seeds_that_once_failed() {
     // An approved deposit that a reorg moved to before its address's cut-over.
     run_all(Engine::Sqlite, [5114]).await;
+    // A top-up from before the start block, which an audit holds and a person approves.
+    run_all(Engine::Sqlite, [5774, 5810]).await;
 }
 
 fn chosen_seeds(default: Range<u64>) -> Range<u64> {
