@@ -34,6 +34,9 @@ impl Follower {
             self.settle_in_place(&state, survey).await?;
             return Ok(Step::CaughtUp);
         }
+        if self.halt_if_final_is_gone(&state, tip).await? {
+            return Ok(Step::Unfinished);
+        }
         let last = tip.min(next + MAX_BLOCKS_A_STEP - 1);
         let progress = Progress::new(&chain.name, "blocks", tip + 1 - next);
         let mut batches = Batches::new(source.clone().fetch(next..=last, self.scope.clone()));

@@ -27,8 +27,27 @@ struct Fork {
 impl Follower {
     /// Unwinds to the fork, if the stored blocks up to `tip` have one. Past finality it also halts the chain.
     pub(super) async fn unwind(&self, before: &ChainState, tip: u64) -> Result<bool> {
+        let Some(fork) = self.find_fork(tip).await? else { return Ok(false) };
+        self.unwind_to(before, fork).await
+    }
+
+    /// Where few blocks are stored, unwinding can leave the cursor below the final block. No stored block would then
+    /// show that a later reorg has taken it.
+    pub(super) async fn halt_if_final_is_gone(&self, state: &ChainState, tip: u64) -> Result<bool> {
         let Station { chain, store, source, .. } = &self.station;
-        let Some(Fork { kept, lost }) = self.find_fork(tip).await? else { return Ok(false) };
+        let next = state.next_block(chain.start_block);
+        match state.position.finalized.filter(|block| (next..=tip).contains(&block.number)) {
+            Some(block) if source.agreed(block.number).await?.at != block => {
+                let kept = store::blocks::at_or_below(&mut store.read().await?, chain.id, tip).await?;
+                let fork = self.find_fork(tip).await?;
+                self.unwind_to(state, fork.unwrap_or(Fork { kept, lost: next })).await
+            }
+            _ => Ok(false),
+        }
+    }
+
+    async fn unwind_to(&self, before: &ChainState, Fork { kept, lost }: Fork) -> Result<bool> {
+        let Station { chain, store, source, .. } = &self.station;
         let first_unwound = kept.map_or(0, |kept| kept.at.number + 1);
         let mut broken_final = before.position.finalized.filter(|block| block.number >= first_unwound);
         // Not every block is stored, so the fork may lie above a final block that is unwound with the rest.

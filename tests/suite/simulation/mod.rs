@@ -54,6 +54,8 @@ async fn seeds_that_once_failed() {
     run_all(Engine::Sqlite, [5114]).await;
     // A top-up from before the start block, which an audit holds and a person approves.
     run_all(Engine::Sqlite, [5774, 5810]).await;
+    // A reorg past finality while the cursor stood below the final block.
+    run_all(Engine::Sqlite, [8133]).await;
 }
 
 fn chosen_seeds(default: Range<u64>) -> Range<u64> {
