@@ -132,6 +132,50 @@ fn a_workbook_is_read_from_the_sheet_with_the_header() {
 }
 
 #[test]
+fn each_kind_of_cell_is_spelled_as_it_was_typed() {
+    use rust_xlsxwriter::{ExcelDateTime, Format, Formula};
+    let (plain, shown_as) = (Format::new(), |code: &str| Format::new().set_num_format(code));
+    let time = ExcelDateTime::parse_from_str("2026-12-01 23:58:00").unwrap();
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet().set_name("a>b & c").unwrap();
+    sheet.write_row(0, 26, ["user_id", "note"]).unwrap().write(1, 27, "<a> & _x0041_ \u{1}.").unwrap();
+    sheet.write_rich_string(2, 27, &[(&plain, "in "), (&plain.clone().set_bold(), "runs")]).unwrap();
+    sheet.write_with_format(3, 27, &time, &shown_as("dd/mm/yy hh:mm")).unwrap();
+    sheet.write_with_format(4, 27, 60996.572739, &shown_as("[Red][>5]#,##0.00 \"USD\"")).unwrap();
+    sheet.write(5, 27, Formula::new("1/0").set_result("#DIV/0!")).unwrap().write(6, 27, 1e-7).unwrap();
+    // Enough rows for tags to straddle the reads.
+    sheet.write_column(7, 27, (0..9_000).map(|n| format!("{n:040}"))).unwrap();
+
+    let notes: Vec<_> = read(&workbook.save_to_buffer().unwrap()).unwrap().into_iter().map(|row| row.2).collect();
+    assert_eq!(
+        notes[..6],
+        ["<a> & _x0041_ \u{1}.", "in runs", "2026-12-01 23:58:00", "60996.572739", "#DIV/0!", "0.0000001"]
+    );
+    assert!(notes[6..].iter().cloned().eq((0..9_000).map(|n| format!("{n:040}"))));
+}
+
+#[test]
+fn a_sheet_written_by_a_program_is_read_unless_it_is_cut_short() {
+    let sheet = "<x:sheetData><x:row><x:c t='inlineStr'><x:is><x:t>user_id</x:t><x:rPh><x:t>guide</x:t></x:rPh></x:is></x:c>\
+                 <x:c/><x:c t='str'><x:v><![CDATA[note]]></x:v></x:c></x:row><!-- a > b --><x:row/>\
+                 <x:row><x:c><x:v>7.0</x:v></x:c><x:c r='C3'><x:v>1.922339758513678164</x:v></x:c></x:row></x:sheetData>";
+    let workbook = |sheet: &str| {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (name, part) in [
+            ("xl/workbook.xml", r#"<sheet name="One" r:id="a"/>"#),
+            ("xl/_rels/workbook.xml.rels", r#"<Relationship Id="a" Type="types/worksheet" Target="/one.xml"/>"#),
+            ("one.xml", sheet),
+        ] {
+            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            zip.write_all(part.as_bytes()).unwrap();
+        }
+        zip.finish().unwrap().into_inner()
+    };
+    assert_eq!(read(&workbook(sheet)).unwrap(), [(3, "7".into(), "1.922339758513678164".into())]);
+    assert!(format!("{:#}", read(&workbook(&sheet[..sheet.len() - 20])).unwrap_err()).contains("cut short"));
+}
+
+#[test]
 fn the_digest_is_that_of_the_stored_bytes() {
     let stored = gzip(b"user_id,note\n7,a\n");
     let table = open(&stored).unwrap();
