@@ -198,7 +198,7 @@ impl<'a> CutOff<'a> {
         let mut block = batch.into_block();
         let mut rows = source.table.rows(&mut block);
         let row = rows.next_row()?.ok_or_else(|| anyhow::anyhow!("deposit {} has no cells", known.deposit.id))?;
-        RowReader::new(source, self.mapping).entry(row)
+        RowReader::new(source, self.mapping).entry(&row)
     }
 }
 

@@ -65,7 +65,6 @@ pub enum Cause {
     ValueDiffers,
     CreditedTwice,
     BookedInAnotherWindow,
-
     CutOff,
     WithinTolerance,
     Summed,

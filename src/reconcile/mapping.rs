@@ -324,7 +324,7 @@ impl Tables<'_> {
             }
         }
         if !left_out.is_empty() {
-            notes.push(format!("Not compared: {}.", left_out.join(", ")));
+            notes.push(format!("These columns of the chain side were not compared: {}.", left_out.join(", ")));
         }
         if amount.is_some() && asset.is_none() && left_out.contains(&"asset") {
             notes.push("Since the asset is not compared, the totals add up all assets.".into());

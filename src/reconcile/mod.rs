@@ -58,6 +58,8 @@ use crate::{
 };
 
 pub const DEFAULT_MEMORY_LIMIT: u64 = 1 << 30;
+/// What buffers and reports take however few rows stay in memory.
+pub const WORKING_MEMORY: u64 = 128 << 20;
 const MAX_FILES: usize = 400;
 /// How many items are read again, looked up and handed on at a time.
 const BATCH: usize = 1024;
@@ -282,6 +284,10 @@ impl Settings {
             every_row: false,
             stop: CancellationToken::new(),
         }
+    }
+
+    fn memory_for_rows(&self) -> u64 {
+        self.memory_limit.saturating_sub(WORKING_MEMORY)
     }
 
     fn check_stop(&self) -> Result<()> {

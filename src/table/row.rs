@@ -74,7 +74,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The next row that is not blank.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         if !self.advance()? {
             return Ok(None);
@@ -209,7 +209,11 @@ fn strip_guards(cell: &[u8]) -> &[u8] {
 }
 
 fn trim(cell: &[u8]) -> &[u8] {
-    let cell = cell.trim_ascii();
+    let mut cell = cell.trim_ascii();
+    // Fixed-width exports pad with these.
+    while let [rest @ .., 0] = cell {
+        cell = rest;
+    }
     if cell.is_ascii() {
         return cell;
     }

@@ -72,7 +72,7 @@ struct Order {
 
 impl Matcher<'_> {
     pub fn run(&self, records: Records) -> Result<Matches> {
-        let findings = Shelves::new(self.settings.memory_limit / 8, &self.settings.scratch);
+        let findings = Shelves::new(self.settings.memory_for_rows() / 8, &self.settings.scratch);
         let (order, leftovers) = (Order::new(self.sources), Mutex::default());
         let shelves = Mutex::new(0..SHELVES);
         let work = |_| {

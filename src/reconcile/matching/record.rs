@@ -1,14 +1,15 @@
 //! A row, and a finding about rows, in 32 bytes each.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, ops::Range};
 
 use anyhow::Result;
 use hashbrown::DefaultHashBuilder;
-use polyval::{Polyval, universal_hash::UniversalHash};
+use polyval::{BLOCK_SIZE, Polyval, universal_hash::UniversalHash};
 
 use super::shelves::{SHELVES, Shelves, Slot, Stocker};
 use crate::reconcile::{Outcome, Settings, read::Spot};
 
+const WAITING_BYTES: usize = 8 << 10;
 const NOWHERE: Spot = Spot { source: u16::MAX, offset: 0, line: 0 };
 
 /// All rows, shelved by key.
@@ -26,6 +27,16 @@ pub struct Recorder<'a> {
     records: &'a Records,
     stocker: Stocker<'a>,
     fingerprints: Polyval,
+    values: Vec<u8>,
+    waiting: Vec<Waiting>,
+    hashed: Vec<(usize, Slot)>,
+}
+
+struct Waiting {
+    spot: Spot,
+    pairing: Pairing,
+    key_bytes: Option<usize>,
+    values: Range<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +76,7 @@ pub struct Finding {
 
 impl Records {
     pub fn new(settings: &Settings) -> Self {
-        let shelves = Shelves::new(settings.memory_limit / 4 * 3, &settings.scratch);
+        let shelves = Shelves::new(settings.memory_for_rows() / 8 * 7, &settings.scratch);
         Self {
             shelves,
             fingerprints: Polyval::new(&rand::random::<[u8; 16]>().into()),
@@ -74,7 +85,8 @@ impl Records {
     }
 
     pub fn recorder(&self) -> Recorder<'_> {
-        Recorder { records: self, stocker: self.shelves.stocker(), fingerprints: self.fingerprints.clone() }
+        let (stocker, fingerprints) = (self.shelves.stocker(), self.fingerprints.clone());
+        Recorder { records: self, stocker, fingerprints, values: Vec::new(), waiting: Vec::new(), hashed: Vec::new() }
     }
 
     pub(super) fn take(&self, shelf: usize, slots: &mut Vec<Slot>) -> Result<()> {
@@ -83,20 +95,38 @@ impl Records {
 }
 
 impl Recorder<'_> {
-    /// `values` must start with a byte that is not zero and tell their own length, since they are padded with zeros.
+    /// `values` start with the key's `key_bytes`. They must start with a byte that is not zero and tell their own
+    /// length, since they are padded with zeros.
     #[inline(always)]
-    pub fn add(&mut self, spot: Spot, key: Option<&[u8]>, values: &[u8], pairing: Pairing) -> Result<()> {
-        let keys = &self.records.keys;
-        let hash = key.map_or_else(|| keys.hash_one(spot), |key| keys.hash_one(key));
-        self.fingerprints.update_padded(values);
-        let mut slot = Slot::default();
-        slot[..16].copy_from_slice(&self.fingerprints.finalize_reset());
-        slot[16..28].copy_from_slice(&pack(spot));
-        slot[28..].copy_from_slice(&((hash >> 32) as u32 & !3 | pairing as u32).to_le_bytes());
-        self.stocker.add(hash as usize % SHELVES, slot)
+    pub fn add(&mut self, spot: Spot, values: &[u8], key_bytes: Option<usize>, pairing: Pairing) -> Result<()> {
+        let start = self.values.len();
+        self.values.extend_from_slice(values);
+        self.values.extend_from_slice(&[0; BLOCK_SIZE]);
+        self.values.truncate(start + values.len().next_multiple_of(BLOCK_SIZE));
+        self.waiting.push(Waiting { spot, pairing, key_bytes, values: start..self.values.len() });
+        if self.values.len() < WAITING_BYTES { Ok(()) } else { self.flush() }
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// A CPU stalls when it reads in wide steps what it has just written in narrow ones, and stalls for long if a
+    /// write to a shelf is still on its way to memory. So rows are hashed, and then shelved, many at a time.
+    fn flush(&mut self) -> Result<()> {
+        let keys = &self.records.keys;
+        for row in self.waiting.drain(..) {
+            let values = &self.values[row.values];
+            let hash = row.key_bytes.map_or_else(|| keys.hash_one(row.spot), |bytes| keys.hash_one(&values[..bytes]));
+            self.fingerprints.update_padded(values);
+            let mut slot = Slot::default();
+            slot[..16].copy_from_slice(&self.fingerprints.finalize_reset());
+            slot[16..28].copy_from_slice(&pack(row.spot));
+            slot[28..].copy_from_slice(&((hash >> 32) as u32 & !3 | row.pairing as u32).to_le_bytes());
+            self.hashed.push((hash as usize % SHELVES, slot));
+        }
+        self.values.clear();
+        self.hashed.drain(..).try_for_each(|(shelf, slot)| self.stocker.add(shelf, slot))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.flush()?;
         self.stocker.finish()
     }
 }

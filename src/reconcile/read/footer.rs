@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Source, Tally, habit::Habit, number};
+use super::{Source, Tally, habit::Style, number};
 use crate::{
     reconcile::{Decimal, DecimalMark, mapping::Mapping, roles::Role, summary::Total},
     table::{FooterLine, OwnedRow, fold_name},
@@ -137,10 +137,7 @@ impl Footer<'_> {
         // Base units of different assets have no sum that the scaled rows could give.
         let scale = self.source.scale.as_ref().map_or(Some(0), |scale| scale.of(asset.unwrap_or_default().as_bytes()));
         let Some(scale) = scale else { return Ok(None) };
-        let marks = match self.source.habits[amount].mark {
-            Habit::Shown(mark, _) | Habit::Given(mark) => vec![mark],
-            Habit::Unknown => vec![DecimalMark::Point, DecimalMark::Comma],
-        };
+        let marks = self.source.habits[amount].mark.known().map_or(DecimalMark::BOTH.into(), |mark| vec![mark]);
         let totals = totals(self.tally, asset);
         let agreed = marks.into_iter().any(|mark| {
             let fraction =

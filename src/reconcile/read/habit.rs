@@ -29,17 +29,17 @@ pub enum Habit<S> {
 pub struct Ambiguous(String);
 
 impl<S: Style> Habit<S> {
-    #[inline(always)]
-    pub fn read<T: PartialEq>(&mut self, cell: &[u8], line: u32, parse: impl Fn(S) -> Option<T>) -> Result<T> {
-        if let Self::Shown(style, _) | Self::Given(style) = *self
-            && let Some(value) = parse(style)
-        {
-            return Ok(value);
+    pub fn known(self) -> Option<S> {
+        match self {
+            Self::Unknown => None,
+            Self::Shown(style, _) | Self::Given(style) => Some(style),
         }
-        self.learn(cell, line, &parse)
     }
 
-    fn learn<T: PartialEq>(&mut self, cell: &[u8], line: u32, parse: &dyn Fn(S) -> Option<T>) -> Result<T> {
+    pub fn read<T: PartialEq>(&mut self, cell: &[u8], line: u32, parse: impl Fn(S) -> Option<T>) -> Result<T> {
+        if let Some(value) = self.known().and_then(&parse) {
+            return Ok(value);
+        }
         let shown = || format!("{:.80?}", String::from_utf8_lossy(cell));
         let (style, value) = match S::BOTH.map(parse) {
             [None, None] if cell.is_empty() => bail!("it is empty, where {} is needed", S::NOUN),

@@ -19,14 +19,18 @@ const POWERS_OF_TEN: [u64; 19] = {
 /// The number, divided by 10^`scale`, and the ticker beside it if there is one.
 #[inline]
 pub fn parse(cell: &[u8], mark: DecimalMark, scale: u8) -> Option<(Number, &[u8])> {
-    let (point, comma) = if mark == DecimalMark::Point { (b'.', b',') } else { (b',', b'.') };
     if scale == 0
-        && let Some(number) = plain(cell, point)
+        && let Some(number) = plain(cell, mark)
     {
         return Some((number, &[]));
     }
     let (body, negative, ticker) = undress(cell)?;
-    Some((grouped(body, negative, point, comma, scale)?, ticker))
+    Some((grouped(body, negative, mark, scale)?, ticker))
+}
+
+/// The decimal mark, and the other one, which then separates thousands.
+fn separators(mark: DecimalMark) -> (u8, u8) {
+    if mark == DecimalMark::Point { (b'.', b',') } else { (b',', b'.') }
 }
 
 pub fn ticker(cell: &[u8]) -> &[u8] {
@@ -39,7 +43,8 @@ pub fn is_number(cell: &str) -> bool {
 
 /// What nearly every amount is: up to 18 digits on either side of the mark.
 #[inline(always)]
-fn plain(cell: &[u8], point: u8) -> Option<Number> {
+pub fn plain(cell: &[u8], mark: DecimalMark) -> Option<Number> {
+    let (point, _) = separators(mark);
     let (mut whole, mut length) = (0, 0);
     while let Some(digit @ b'0'..=b'9') = cell.get(length).filter(|_| length < 18) {
         (whole, length) = (whole * 10 + u64::from(digit - b'0'), length + 1);
@@ -80,6 +85,9 @@ fn eight_digits(text: [u8; 8]) -> Option<u64> {
 
 /// Takes off sign, brackets, currency sign and ticker. Returns the rest, whether it is negative, and the ticker.
 fn undress(cell: &[u8]) -> Option<(&[u8], bool, &[u8])> {
+    if cell.len() > MAX_LENGTH {
+        return None;
+    }
     let (mut body, mut signs, mut negative, mut ticker) = (cell, 0, false, &[][..]);
     while !matches!(body, [b'0'..=b'9' | b'.' | b',', .., b'0'..=b'9'] | [b'0'..=b'9'] | [b'0'..=b'9', .., b'.'])
         || body.contains(&b' ')
@@ -100,7 +108,7 @@ fn undress(cell: &[u8]) -> Option<(&[u8], bool, &[u8])> {
         }
         body = body.trim_ascii();
     }
-    (signs <= 1 && cell.len() <= MAX_LENGTH).then_some((body, negative, ticker))
+    (signs <= 1).then_some((body, negative, ticker))
 }
 
 /// The number and the ticker. Short or lower-case letters need a space, or `0x10` and `1.5M` would have one.
@@ -122,7 +130,8 @@ fn split_ticker(text: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// Digits in groups of three (or two, as in India), a fraction and an exponent.
-fn grouped(mut text: &[u8], negative: bool, point: u8, comma: u8, scale: u8) -> Option<Number> {
+fn grouped(mut text: &[u8], negative: bool, mark: DecimalMark, scale: u8) -> Option<Number> {
+    let (point, comma) = separators(mark);
     let (mut digits, mut length) = ([0; MAX_LENGTH], 0);
     let mut take = |text: &mut &[u8]| {
         let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();

@@ -8,11 +8,11 @@ use super::{
     number,
     source::{Column, Habits},
     time,
-    value::Values,
+    value::{Values, narrow},
 };
 use crate::{
     model::DepositState,
-    reconcile::{Decimal, DecimalMark, Kind, decimal::Number, mapping::Mapping},
+    reconcile::{Decimal, DecimalMark, Kind, decimal::Number, mapping::Mapping, roles::Role},
     table::{Place, Row},
     window::Window,
 };
@@ -49,15 +49,6 @@ pub struct Entry {
     pub booked: Option<Window>,
 }
 
-impl Entry {
-    /// Equal for two rows whose compared values are, however they were written.
-    pub fn digest(&self) -> String {
-        let mut hasher = blake3::Hasher::new();
-        self.values.iter().for_each(|value| _ = hasher.update(blake3::hash(value.as_ref()).as_bytes()));
-        hasher.finalize().to_hex()[..32].into()
-    }
-}
-
 pub struct RowReader<'a> {
     source: &'a Source,
     mapping: &'a Mapping,
@@ -85,11 +76,11 @@ impl<'a> RowReader<'a> {
     pub fn entry_at(&mut self, spot: Spot) -> Result<Entry> {
         let table = &self.source.table;
         table
-            .row_at(Place { offset: spot.offset, line: spot.line }, |row| self.entry(row))
+            .row_at(Place { offset: spot.offset, line: spot.line }, |row| self.entry(&row))
             .with_context(|| table.locate(spot.line))
     }
 
-    pub fn entry(&mut self, row: Row<'_>) -> Result<Entry> {
+    pub fn entry(&mut self, row: &Row<'_>) -> Result<Entry> {
         let standing = self.read(row)?;
         let text = |cell| String::from_utf8_lossy(cell).into_owned();
         let fact = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
@@ -111,8 +102,8 @@ impl<'a> RowReader<'a> {
         })
     }
 
-    #[inline]
-    pub(super) fn read(&mut self, row: Row<'_>) -> Result<Standing> {
+    #[inline(always)]
+    pub(super) fn read(&mut self, row: &Row<'_>) -> Result<Standing> {
         let source = self.source;
         self.values.clear();
         self.amount = None;
@@ -136,13 +127,17 @@ impl<'a> RowReader<'a> {
     }
 
     #[inline(always)]
-    fn read_cell(&mut self, row: Row<'_>, field: usize, column: &'a Column) -> Result<()> {
+    fn read_cell(&mut self, row: &Row<'_>, field: usize, column: &'a Column) -> Result<()> {
         let cell = column.alias(column.cell(row)?, &mut self.lower_case);
         let is_amount = self.mapping.amount == Some(field);
         match column.kind {
             _ if cell.is_empty() && !is_amount => self.values.push_blank(),
             Kind::Number => {
-                let number = self.number(row, field, cell)?;
+                let mark = self.habits[field].mark.known().filter(|_| self.source.scale.is_none());
+                let number = match mark.and_then(|mark| number::plain(cell, mark)) {
+                    Some(number) => number,
+                    None => self.number(row, field, cell)?,
+                };
                 self.values.push_number(&number);
                 if is_amount {
                     self.amount = Some(number);
@@ -152,13 +147,17 @@ impl<'a> RowReader<'a> {
                 let parse = |order| time::parse(cell, order, &column.zone);
                 self.values.push_time(&self.habits[field].order.read(cell, row.place.line, parse)?);
             }
+            // Data frames write whole numbers as floats.
+            Kind::Text if self.mapping.fields[field].role == Some(Role::User) => {
+                let whole = cell.strip_suffix(b".0").filter(|digits| digits.iter().all(u8::is_ascii_digit));
+                self.values.push_text(whole.unwrap_or(cell), Kind::Text)?;
+            }
             kind => self.values.push_text(cell, kind)?,
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn number(&mut self, row: Row<'_>, field: usize, cell: &[u8]) -> Result<Number> {
+    fn number(&mut self, row: &Row<'_>, field: usize, cell: &[u8]) -> Result<Number> {
         let is_amount = self.mapping.amount == Some(field);
         let scale = if is_amount && self.source.scale.is_some() { self.scale(row)? } else { 0 };
         let parse = |mark| number::parse(cell, mark, scale);
@@ -173,7 +172,7 @@ impl<'a> RowReader<'a> {
             {
                 Habit::Given(DecimalMark::Point).read(cell, row.place.line, parse)?
             }
-            Err(error) => return Err(error),
+            Err(error) => return self.full_width_number(row, field, cell, error),
         };
         if is_amount && !ticker.is_empty() {
             self.check_ticker(row, ticker)?;
@@ -181,15 +180,28 @@ impl<'a> RowReader<'a> {
         Ok(number)
     }
 
-    fn scale(&mut self, row: Row<'_>) -> Result<u8> {
+    #[cold]
+    fn full_width_number(&mut self, row: &Row<'_>, field: usize, cell: &[u8], error: anyhow::Error) -> Result<Number> {
+        match str::from_utf8(cell).map(narrow) {
+            Ok(plain) if plain.as_bytes() != cell => self.number(row, field, plain.as_bytes()),
+            _ => Err(error),
+        }
+    }
+
+    fn scale(&mut self, row: &Row<'_>) -> Result<u8> {
         let asset = self.asset_column().map(|column| anyhow::Ok(column.alias(column.cell(row)?, &mut self.lower_case)));
         let asset = asset.transpose()?.unwrap_or_default();
         let scale = self.source.scale.as_ref().and_then(|scale| scale.of(asset));
         scale.with_context(|| format!("the rules give no scale for {:.40?}", String::from_utf8_lossy(asset)))
     }
 
-    fn check_ticker(&mut self, row: Row<'_>, ticker: &[u8]) -> Result<()> {
-        let Some(column) = self.asset_column() else { return Ok(()) };
+    fn check_ticker(&mut self, row: &Row<'_>, ticker: &[u8]) -> Result<()> {
+        let Some(column) = self.asset_column() else {
+            // With no asset to check it against, "million" must not pass for one.
+            let capitals = ticker.iter().filter(|letter| letter.is_ascii_uppercase()).count();
+            ensure!(capitals > 1, "it has the word \"{}\" beside its number: remove it", ticker.escape_ascii());
+            return Ok(());
+        };
         let asset = column.alias(column.cell(row)?, &mut self.lower_case);
         ensure!(
             column.alias(ticker, &mut self.lower_case).eq_ignore_ascii_case(asset),
@@ -204,7 +216,7 @@ impl<'a> RowReader<'a> {
         self.mapping.asset.map(|asset| &self.source.columns[asset])
     }
 
-    fn is_excluded(&self, row: Row<'_>) -> Result<bool> {
+    fn is_excluded(&self, row: &Row<'_>) -> Result<bool> {
         for filter in &self.source.filters {
             let cell = row.text(filter.column)?;
             if filter.values.iter().any(|value| value.eq_ignore_ascii_case(cell)) != filter.keeps {
@@ -214,7 +226,7 @@ impl<'a> RowReader<'a> {
         Ok(false)
     }
 
-    fn date(&mut self, row: Row<'_>) -> Result<Standing> {
+    fn date(&mut self, row: &Row<'_>) -> Result<Standing> {
         self.booked = None;
         let Some(dating) = &self.source.dating else { return Ok(Standing::Counted) };
         let Some(date) = row.get(dating.column).filter(|cell| !cell.is_empty()) else { return Ok(Standing::Counted) };
@@ -237,7 +249,7 @@ impl<'a> RowReader<'a> {
     }
 
     #[cold]
-    fn in_column(&self, error: anyhow::Error, row: Row<'_>, column: usize) -> anyhow::Error {
+    fn in_column(&self, error: anyhow::Error, row: &Row<'_>, column: usize) -> anyhow::Error {
         if row.get(column).is_none() {
             error
         } else {
@@ -248,7 +260,7 @@ impl<'a> RowReader<'a> {
 
 impl Column {
     #[inline(always)]
-    fn cell<'r>(&self, row: Row<'r>) -> Result<&'r [u8]> {
+    fn cell<'r>(&self, row: &Row<'r>) -> Result<&'r [u8]> {
         let cell = row.bytes(self.index)?;
         Ok(if self.ticker { number::ticker(cell) } else { cell })
     }
@@ -265,6 +277,13 @@ impl Column {
 }
 
 impl Entry {
+    /// Equal for two rows whose compared values are, however they were written.
+    pub fn digest(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        self.values.iter().for_each(|value| _ = hasher.update(blake3::hash(value.as_ref()).as_bytes()));
+        hasher.finalize().to_hex()[..32].into()
+    }
+
     pub fn has_key(&self, mapping: &Mapping) -> bool {
         !self.values[..mapping.keys].iter().all(Value::is_blank)
     }

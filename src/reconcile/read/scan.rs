@@ -19,7 +19,7 @@ use crate::{
         matching::{Pairing, Recorder, Records},
         summary::Total,
     },
-    table::{Block, Place, Row},
+    table::{Block, Place},
 };
 
 const MAX_ASSETS: usize = 100_000;
@@ -129,8 +129,8 @@ impl Share<'_> {
         let (mut rows, mut line) = (table.rows(block), 0);
         while let Some(row) = rows.next_row().map_err(|error| (line + 1, error.context(table.name().to_owned())))? {
             line = row.place.line;
-            let taken = match self.reader.read(row) {
-                Ok(standing) if !self.has_only_an_amount() => self.take(row, standing, recorder),
+            let taken = match self.reader.read(&row) {
+                Ok(standing) if !self.has_only_an_amount() => self.take(row.place, standing, recorder),
                 Err(_) if row.repeats_header() => Ok(()),
                 Err(error) if !error.is::<Ambiguous>() => Err(error),
                 _ => {
@@ -151,7 +151,7 @@ impl Share<'_> {
     }
 
     #[inline(always)]
-    fn take(&mut self, row: Row<'_>, standing: Standing, recorder: &mut Recorder<'_>) -> Result<()> {
+    fn take(&mut self, place: Place, standing: Standing, recorder: &mut Recorder<'_>) -> Result<()> {
         let (found, reader) = (&mut self.found, &self.reader);
         let sums = &mut found.sums[usize::from(standing != Standing::Counted)];
         ensure!(
@@ -163,10 +163,10 @@ impl Share<'_> {
         if let Some(amount) = &reader.amount {
             sum.add(amount);
         }
-        found.last_offset = found.last_offset.max(row.place.offset);
+        found.last_offset = found.last_offset.max(place.offset);
 
         let keys = self.mapping.keys;
-        let key = (0..keys).any(|field| !reader.values.is_blank(field)).then(|| reader.values.first(keys));
+        let key = (0..keys).any(|field| !reader.values.is_blank(field)).then(|| reader.values.first(keys).len());
         let pairing = match standing {
             Standing::Counted if key.is_some() => Pairing::ByFingerprint,
             Standing::Counted | Standing::Uncredited(_) => Pairing::ByValues,
@@ -179,7 +179,7 @@ impl Share<'_> {
                 return Ok(());
             }
         };
-        recorder.add(self.source.spot(row.place), key, reader.values.all(), pairing)
+        recorder.add(self.source.spot(place), reader.values.all(), key, pairing)
     }
 }
 
@@ -211,7 +211,7 @@ fn finish(
         settings.check_stop()?;
         let is_last = position + 1 == deferred.len() && place.offset > last_offset;
         let read = source.table.row_at(place, |row| {
-            let standing = share.reader.read(row)?;
+            let standing = share.reader.read(&row)?;
             if is_last && share.has_only_an_amount() {
                 tally.add(std::mem::take(&mut share.found));
                 if share.reader.amount.as_ref().is_some_and(|amount| footer::is_total(amount.to_decimal(), &tally)) {
@@ -219,7 +219,7 @@ fn finish(
                     return Ok(());
                 }
             }
-            share.take(row, standing, &mut recorder)
+            share.take(place, standing, &mut recorder)
         });
         read.with_context(|| source.table.locate(place.line))?;
     }

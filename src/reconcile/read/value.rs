@@ -100,7 +100,7 @@ impl Values {
         if !cell.is_ascii() {
             let text = table::utf8(cell)?;
             if any_case {
-                capitals = text.to_uppercase();
+                capitals = narrow(text).to_uppercase();
                 cell = capitals.as_bytes();
             }
         }
@@ -135,6 +135,11 @@ impl Values {
     pub fn push_time(&mut self, time: &Window) {
         self.push([TIME], [time.start, time.end].map(|time| time.as_second().to_le_bytes()).as_flattened());
     }
+}
+
+/// With the full-width digits, letters and signs of East Asian keyboards as plain ones.
+pub fn narrow(text: &str) -> String {
+    text.chars().map(|c| if ('！'..='～').contains(&c) { char::from((c as u32 - 0xfee0) as u8) } else { c }).collect()
 }
 
 impl Value {

@@ -64,6 +64,24 @@ impl Columns {
         }
     }
 
+    /// The columns and their names in the order for reading: the explanation early, and each part of the key once.
+    pub fn for_people(&self) -> Vec<(usize, &str)> {
+        let mut shown: Vec<_> = (self.names.iter().enumerate())
+            .filter_map(|(column, name)| match self.key_of(column) {
+                Some(key) => {
+                    self.key_of(column + 1).filter(|&next| next == key).map(|_| (column, &*self.fields[key].chain))
+                }
+                None => Some((column, name.as_str())),
+            })
+            .collect();
+        shown[LEADING.len()..].sort_by_key(|&(_, name)| name != "explanation");
+        shown
+    }
+
+    fn key_of(&self, column: usize) -> Option<usize> {
+        self.field_of(column).filter(|&field| self.fields[field].key)
+    }
+
     /// The field whose value a column holds.
     pub fn field_of(&self, column: usize) -> Option<usize> {
         Some(column.checked_sub(LEADING.len())? / SIDES.len()).filter(|&field| field < self.fields.len())
@@ -78,6 +96,16 @@ impl Columns {
 }
 
 impl Line {
+    /// The cell for one of [`Columns::for_people`].
+    pub fn for_people(&self, column: usize, columns: &Columns) -> &str {
+        match (column, columns.key_of(column)) {
+            (0, _) => self.outcome.label(),
+            (1, _) => self.cause.map_or("", Cause::label),
+            (_, Some(key)) if self.cells[column].is_empty() => self.value(key, Side::Ledger),
+            _ => &self.cells[column],
+        }
+    }
+
     pub fn value(&self, field: usize, side: Side) -> &str {
         &self.cells[LEADING.len() + SIDES.len() * field + side as usize]
     }

@@ -91,36 +91,37 @@ impl<'a> Pen<'a> {
         if let Some(sentence) = left_out {
             self.line(&[&sentence], &styles.total)?;
         }
-        let (top, names) = (self.row, columns.names.iter().map(String::as_str).collect::<Vec<_>>());
-        self.line(&names, &styles.heading)?;
-        let longest = |column: usize| lines.iter().take(500).map(|line| line.cells[column].len()).max().unwrap_or(0);
-        self.widths(
-            (0..names.len()).map(|column| (longest(column).max(names[column].len() + 2) * 11 / 10 + 1).min(76) as u16),
-        )?;
+        let (top, shown) = (self.row, columns.for_people());
+        for (position, &(column, name)) in shown.iter().enumerate() {
+            let longest = lines.iter().take(500).map(|line| line.for_people(column, columns).len()).max().unwrap_or(0);
+            self.sheet.set_column_width(position as u16, (longest.max(name.len() + 2) * 11 / 10 + 1).min(76) as u16)?;
+            // A format for the whole column costs nothing for each cell.
+            if columns.is_figure(column) {
+                self.sheet.set_column_format(position as u16, &styles.figure)?;
+            }
+        }
+        self.line(&shown.iter().map(|&(_, name)| name).collect::<Vec<_>>(), &styles.heading)?;
         self.sheet.set_freeze_panes(top + 1, 2)?.autofilter(
             top,
             0,
             top + lines.len() as u32,
-            names.len() as u16 - 1,
+            shown.len() as u16 - 1,
         )?;
 
-        // A format for the whole column costs nothing for each cell.
-        for column in (0..names.len()).filter(|&column| columns.is_figure(column)) {
-            self.sheet.set_column_format(column as u16, &styles.figure)?;
-        }
         let marked = |format: &Format| format.clone().set_background_color("#FCE4E1");
         let (marked_text, marked_figure) = (marked(&styles.plain), marked(&styles.figure));
         for line in lines {
-            for (column, cell) in line.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            for (position, &(column, _)) in shown.iter().enumerate() {
+                let cell = line.for_people(column, columns);
                 if columns.field_of(column).is_some_and(|field| line.differing.contains(&field)) {
-                    self.write(column, cell, if columns.is_figure(column) { &marked_figure } else { &marked_text })?;
-                } else {
-                    self.sheet.write_string(self.row, column as u16, within_limit(cell))?;
+                    self.write(position, cell, if columns.is_figure(column) { &marked_figure } else { &marked_text })?;
+                } else if !cell.is_empty() {
+                    self.sheet.write_string(self.row, position as u16, within_limit(cell))?;
                 }
             }
             self.row += 1;
         }
-        self.allow_figures_as_text(names.len())
+        self.allow_figures_as_text(shown.len())
     }
 
     fn evidence(&mut self, summary: &Summary) -> Result<()> {

@@ -38,6 +38,7 @@ fn ordinary_habits_change_nothing() {
     let shouted = hash(1)[2..].to_uppercase();
     for ledger in [
         &format!("TXID,UID,Coin,Qty\n{shouted},7,usdt,1.234E3\n<2>,8,Eth,.50\n"),
+        "tx_hash,user_id,asset,amount\n<1>,7.0,ＵＳＤＴ,１２３４\n<2>\0,8.0,ETH,0.5\n",
         // What settles the first amount comes after it.
         "tx_hash,user_id,asset,amount\n<1>,7,USDT,\"1,234\"\n<2>,8,ETH,0.5\n",
         "tx_hash;user_id;asset;amount\n<1>;7;USDT;1.234\n<2>;8;ETH;0,5\nSumme;;;1.234,50\n",
@@ -67,6 +68,8 @@ fn doubt_stops_the_run_and_names_its_place() {
         desk.refuses(FILES, words);
         assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 0);
     }
+    let in_words = Desk::new("tx_hash,amount\n<1>,1.5\n", "tx_hash,amount\n<1>,1.5 million\n");
+    in_words.refuses(FILES, &["line 2", "million"]);
     let desk = Desk::new(CHAIN, "tx_hash;amount\n<1>;1.234\n");
     desk.refuses(FILES, &["line 2", "--decimal-mark"]);
     desk.run(&format!("{FILES} --decimal-mark comma")).expect(1, &["missing_in_ledger not_booked"]);

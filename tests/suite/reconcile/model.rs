@@ -24,7 +24,7 @@ fn every_row_has_the_outcome_that_a_naive_reconciler_gives() {
         let (chain, ledger) = sides(&mut StdRng::seed_from_u64(seed), if seed == 0 { 7_000 } else { 120 });
         let mut expected = naive(&chain, &ledger);
         expected.sort_unstable();
-        for (memory_limit, every_row) in [(1 << 30, true), (0, true), (2_000, false)] {
+        for (memory_limit, every_row) in [(1 << 30, true), (0, true), (reconcile::WORKING_MEMORY + 2_000, false)] {
             let folder = TempDir::new().unwrap();
             let settings = Settings { memory_limit, every_row, ..Settings::new(folder.path()) };
             let mut found = Vec::new();
