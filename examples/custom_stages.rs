@@ -40,7 +40,6 @@ impl Stages for Bank {
     }
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    chaintally::cli::main_with(Bank).await
+fn main() -> ExitCode {
+    chaintally::cli::main_with(Box::new(Bank))
 }

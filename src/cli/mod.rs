@@ -119,15 +119,18 @@ enum Command {
     Restored(restored::Args),
 }
 
-pub async fn main() -> ExitCode {
-    main_with(Standard).await
+pub fn main() -> ExitCode {
+    main_with(Box::new(Standard))
 }
 
 /// The whole program, with these stages for its reconciliation jobs.
-pub async fn main_with(stages: impl Stages + 'static) -> ExitCode {
+// Neither generic nor async to its caller, or every command would be compiled again in the caller's crate.
+#[inline(never)]
+#[tokio::main]
+pub async fn main_with(stages: Box<dyn Stages>) -> ExitCode {
     let cli = Cli::parse();
     logs::start(cli.log_format);
-    let context = Context::new(cli.config, cli.json, cli.log_format, Box::new(stages));
+    let context = Context::new(cli.config, cli.json, cli.log_format, stages);
     let outcome = cli.command.run(&context).await;
     context.close().await;
     outcome.unwrap_or_else(|error| {
