@@ -5,7 +5,7 @@ use std::{fmt, sync::LazyLock};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
-use crate::model::{Address, ChainId, Finality, Hash};
+use crate::model::{Address, ChainId, Finality, Hash, Network};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -85,6 +85,10 @@ impl Profile {
         PROFILES.iter().find(|profile| profile.name == name)
     }
 
+    pub fn native_decimals(&self) -> u8 {
+        if self.chain_ids[0].network().is_some() { Network::DECIMALS } else { 18 }
+    }
+
     pub fn default_finality(&self) -> Finality {
         if self.finalized { self.finalized() } else { Finality::Depth(self.min_depth) }
     }
@@ -95,7 +99,7 @@ impl Profile {
     }
 
     pub fn transaction_url(&self, hash: Hash) -> Option<String> {
-        self.explorer.as_ref().map(|explorer| format!("{explorer}/tx/{hash}"))
+        self.explorer.as_ref().map(|explorer| format!("{explorer}/tx/{}", self.chain_ids[0].spell(hash)))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Act, Address, Refusal, Role, check_user_id},
+    model::{Act, AnyAddress, Refusal, Role, check_user_id},
     store::{
         self, Store,
         restrictions::{self, Restriction},
@@ -58,13 +58,13 @@ pub async fn set_account_frozen(
 }
 
 /// A blocked sender's deposits are held, on every chain.
-pub async fn set_sender_blocked(store: &Store, sender: Address, blocked: bool, act: &Act) -> Result<SenderStanding> {
+pub async fn set_sender_blocked(store: &Store, sender: AnyAddress, blocked: bool, act: &Act) -> Result<SenderStanding> {
     let mut tx = store.write().await?;
     if restrictions::set_blocked(&mut tx, sender, blocked.then_some(act.reason())).await? {
         let action = if blocked { "blocklist.add" } else { "blocklist.remove" };
         store::acts::record(&mut tx, act, action, &sender.to_string()).await?;
     }
-    let restriction = restrictions::on_sender(&mut tx, sender).await?;
+    let restriction = restrictions::on_sender(&mut tx, sender.key()).await?;
     tx.commit().await?;
     Ok(SenderStanding::new(sender, restriction))
 }
@@ -77,7 +77,7 @@ impl AccountStanding {
 }
 
 impl SenderStanding {
-    pub fn new(sender: Address, restriction: Option<Restriction>) -> Self {
+    pub fn new(sender: AnyAddress, restriction: Option<Restriction>) -> Self {
         let (reason, since) = restriction.map(|restriction| (restriction.reason, restriction.since)).unzip();
         Self { address: sender.to_string(), blocked: since.is_some(), reason, since }
     }

@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Address, Alert, Amount, AssetId, Block, BlockRef, Hash, Header, Scope, Span, Transfer};
+use crate::model::{
+    Address, Alert, Amount, AssetId, Block, BlockRef, Hash, Header, Output, Scope, ScriptAddress, Span, Transfer,
+};
 
 /// Whether an address may be one of ours.
 pub type Watched<'a> = &'a (dyn Fn(&Address) -> bool + Sync);
@@ -39,8 +41,15 @@ pub trait Source: Send + Sync {
     /// Benches an endpoint whose span turned out not to lie on the agreed chain.
     fn distrust(&self, served_by: usize, why: &str);
 
-    /// What each address holds of each asset after this block, in the order asked.
-    async fn balances(&self, at: BlockRef, holdings: &[(Address, AssetId)]) -> Result<Vec<Amount>, SourceError>;
+    /// What each address holds of each asset after this block, in the order asked. For chains with accounts.
+    async fn balances(&self, _at: BlockRef, _holdings: &[(Address, AssetId)]) -> Result<Vec<Amount>, SourceError> {
+        Err(SourceError::Misconfigured("this chain has outputs, and no balances".into()))
+    }
+
+    /// The addresses' unspent outputs after a recent block, and that block. For chains with outputs.
+    async fn unspent(&self, _addresses: &[ScriptAddress]) -> Result<(BlockRef, Vec<Output>), SourceError> {
+        Err(SourceError::Misconfigured("this chain has balances, and no outputs".into()))
+    }
 
     /// Where a transaction was mined and what it did, unless no endpoint knows it.
     async fn transaction(&self, hash: Hash) -> Result<Option<Mined>, SourceError>;

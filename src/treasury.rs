@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::{
     catalog::Catalog,
     ledger,
-    model::{Account, AssetId, ChainId, Entry, EntryKind, Stake, Sweep, SweepOutcome, SweepState},
+    model::{Account, AnyAddress, AssetId, ChainId, Entry, EntryKind, Stake, Sweep, SweepOutcome, SweepState},
     outbox,
     store::{self, Tx},
 };
@@ -40,8 +40,8 @@ impl SweepView {
         Ok(Self {
             id: reference(sweep),
             chain: catalog.chain(sweep.chain)?.name.clone(),
-            address: sweep.address.to_string(),
-            treasury: sweep.treasury.to_string(),
+            address: AnyAddress::new(sweep.address, sweep.spelling).to_string(),
+            treasury: AnyAddress::new(sweep.treasury, sweep.treasury_spelling).to_string(),
             asset: asset.symbol.clone(),
             status: sweep.state,
             reason: sweep.reason.clone(),

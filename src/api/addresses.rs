@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     config::{Asset, Chain},
-    model::{Address, Amount, AssetId, Refusal, Role::Platform, TypedAddress},
+    model::{Amount, AnyAddress, AssetId, Network, Refusal, Role::Platform},
     store::{self, Tx, addresses::WatchedAddress},
     wallet,
 };
@@ -45,13 +45,13 @@ struct BulkAddressRequest {
 
 #[derive(Serialize, ToSchema)]
 struct DepositAddress {
-    /// With its EIP-55 checksum.
+    /// With its EIP-55 checksum on an EVM chain.
     address: String,
     user_id: String,
     chain: String,
     /// Its path below the xpub is 0/index. Null if it was imported.
     index: Option<u64>,
-    /// An EIP-681 payment request, for a button or a QR code.
+    /// An EIP-681 or BIP21 payment request, for a button or a QR code.
     link: String,
 }
 
@@ -79,7 +79,7 @@ async fn issue_address(app: App, Body(request): Body<AddressRequest>) -> Reply<D
     let chain = app.config.chain_named(&request.chain)?;
     let invoice = Invoice::new(chain, request.asset.as_deref(), request.amount.as_deref())?;
     let issued = wallet::issue(&app.store, chain, std::slice::from_ref(&request.user_id)).await?[0];
-    Ok(Json(invoice.addressed(issued.address, request.user_id, Some(issued.index))))
+    Ok(Json(invoice.addressed(issued.spelled_on(chain.id), request.user_id, Some(issued.index))))
 }
 
 /// Issue addresses in bulk
@@ -96,7 +96,9 @@ async fn issue_addresses(app: App, Body(request): Body<BulkAddressRequest>) -> R
     let chain = app.config.chain_named(&request.chain)?;
     let invoice = Invoice::new(chain, request.asset.as_deref(), None)?;
     let issued = wallet::issue(&app.store, chain, &request.user_ids).await?.into_iter().zip(request.user_ids);
-    Ok(Page::whole(issued.map(|(new, user_id)| invoice.addressed(new.address, user_id, Some(new.index))).collect()))
+    Ok(Page::whole(
+        issued.map(|(new, user_id)| invoice.addressed(new.spelled_on(chain.id), user_id, Some(new.index))).collect(),
+    ))
 }
 
 /// Find an address's owner
@@ -105,11 +107,11 @@ async fn issue_addresses(app: App, Body(request): Body<BulkAddressRequest>) -> R
 #[utoipa::path(
     get,
     path = "/v1/addresses/{address}",
-    params(("address" = String, Path, pattern = "^0x[0-9a-fA-F]{40}$")),
+    params(("address" = String, Path, pattern = "^[0-9a-zA-Z]{26,90}$")),
     responses((status = OK, body = Page<DepositAddress>))
 )]
 async fn find_address(app: App, Path(address): Path<String>) -> Reply<Page<DepositAddress>> {
-    let TypedAddress(address) = input::parse("address", &address)?;
+    let address = input::parse::<AnyAddress>("address", &address)?.key();
     let mut tx = app.store.read().await?;
     let rows = store::addresses::find(&mut tx, &[address]).await?;
     on_each_chain(&mut tx, &app.config.chains, &rows).await
@@ -134,7 +136,7 @@ async fn on_each_chain(tx: &mut Tx, chains: &[Chain], rows: &[WatchedAddress]) -
         let Some(state) = store::chains::find(tx, chain.id).await? else { continue };
         let (invoice, watched) =
             (Invoice::new(chain, None, None)?, rows.iter().filter(|row| row.is_watched_on(&state)));
-        listed.extend(watched.map(|row| invoice.addressed(row.address, row.user_id.clone(), row.index)));
+        listed.extend(watched.map(|row| invoice.addressed(row.spelled_on(chain.id), row.user_id.clone(), row.index)));
     }
     Ok(Page::whole(listed))
 }
@@ -149,15 +151,17 @@ impl<'a> Invoice<'a> {
         Ok(Self { chain, asset: id, amount: amount.map(|text| input::amount(text, decimals)).transpose()? })
     }
 
-    fn addressed(self, address: Address, user_id: String, index: Option<u64>) -> DepositAddress {
+    fn addressed(self, address: AnyAddress, user_id: String, index: Option<u64>) -> DepositAddress {
         let (address, chain_id) = (address.to_string(), self.chain.id);
-        let (link, amount_key) = match self.asset {
-            AssetId::Native => (format!("ethereum:{address}@{chain_id}"), "?value"),
-            AssetId::Token(contract) => {
-                (format!("ethereum:{contract}@{chain_id}/transfer?address={address}"), "&uint256")
+        let (link, amount_key, decimals) = match (chain_id.network(), self.asset) {
+            (Some(network), _) => (format!("{}:{address}", network.uri_scheme()), "?amount", Network::DECIMALS),
+            (None, AssetId::Native) => (format!("ethereum:{address}@{chain_id}"), "?value", 0),
+            (None, AssetId::Token(contract)) => {
+                (format!("ethereum:{contract}@{chain_id}/transfer?address={address}"), "&uint256", 0)
             }
         };
-        let link = link + &self.amount.map(|amount| format!("{amount_key}={amount}")).unwrap_or_default();
+        let amount = self.amount.map(|amount| format!("{amount_key}={}", amount.to_decimal(decimals)));
+        let link = link + &amount.unwrap_or_default();
         DepositAddress { address, user_id, chain: self.chain.name.clone(), index, link }
     }
 }

@@ -18,9 +18,9 @@ use crate::{
     catalog::Catalog,
     deposit::{DepositView, review},
     model::{
-        Deposit, DepositState,
+        AnyAddress, Deposit, DepositState,
         Role::{Finance, Ops},
-        TypedAddress, check_user_id,
+        check_user_id,
     },
     store::{self, search::DepositFilter},
 };
@@ -29,10 +29,10 @@ use crate::{
 #[into_params(parameter_in = Query)]
 struct Filter {
     user_id: Option<String>,
-    #[param(pattern = "^0x[0-9a-fA-F]{64}$")]
+    #[param(pattern = "^(0x)?[0-9a-fA-F]{64}$")]
     tx_hash: Option<String>,
     /// The deposit address that was paid.
-    #[param(pattern = "^0x[0-9a-fA-F]{40}$")]
+    #[param(pattern = "^[0-9a-zA-Z]{26,90}$")]
     address: Option<String>,
     /// `held` is the review queue.
     status: Option<DepositState>,
@@ -86,7 +86,7 @@ async fn list_deposits(
     let filter = DepositFilter {
         tx_hash: filter.tx_hash.as_deref().map(input::tx_hash).transpose()?,
         user_id: filter.user_id.as_deref(),
-        address: address.map(|TypedAddress(address)| address),
+        address: address.map(|address: AnyAddress| address.key()),
         state: filter.status,
         chain: filter.chain.map(|name| app.config.chain_named(&name)).transpose()?.map(|chain| chain.id),
     };
@@ -112,7 +112,7 @@ async fn get_deposit(app: App, Path(Named { id }): Path<Named>) -> Reply<Deposit
         status: change.state,
         reason: change.reason,
         block_number: change.block.number,
-        block_hash: change.block.hash.to_string(),
+        block_hash: deposit.chain.spell(change.block.hash),
         amount: change.amount.to_decimal(decimals),
         changed_at: change.changed_at,
     });

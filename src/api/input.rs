@@ -39,7 +39,7 @@ pub fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, Prob
 }
 
 pub fn tx_hash(text: &str) -> Result<Hash, Problem> {
-    text.trim().parse().map_err(|_| Problem::invalid("a transaction hash is 0x and 64 hex digits"))
+    text.trim().parse().map_err(|_| Problem::invalid("a transaction hash is 64 hex digits, after 0x on an EVM chain"))
 }
 
 pub fn amount(whole_units: &str, decimals: u8) -> Result<Amount, Problem> {

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     model::{
+        AnyAddress,
         Role::{Finance, Ops, Platform},
-        TypedAddress,
     },
     restrict::{self, AccountStanding, SenderStanding},
     store,
@@ -89,7 +89,9 @@ async fn unfreeze_account(
 #[utoipa::path(get, path = "/v1/blocklist", params(Paging), responses((status = OK, body = Page<SenderStanding>)))]
 async fn list_blocked_senders(app: App, Query(paging): Query<Paging>) -> Reply<Page<SenderStanding>> {
     let senders = store::restrictions::blocked_senders(&mut app.store.read().await?, paging.keyset()?).await?;
-    paging.page(senders, |sender, restriction| Ok(SenderStanding::new(sender, Some(restriction))))
+    paging.page(senders, |key, (spelling, restriction)| {
+        Ok(SenderStanding::new(AnyAddress::new(key, spelling), Some(restriction)))
+    })
 }
 
 /// Block a sender
@@ -98,12 +100,12 @@ async fn list_blocked_senders(app: App, Query(paging): Query<Paging>) -> Reply<P
 #[utoipa::path(
     put,
     path = "/v1/blocklist/{address}",
-    params(("address" = String, Path, pattern = "^0x[0-9a-fA-F]{40}$")),
+    params(("address" = String, Path, pattern = "^[0-9a-zA-Z]{26,90}$")),
     request_body = Why,
     responses((status = OK, body = SenderStanding))
 )]
 async fn block_sender(app: App, caller: Caller, Path(address): Path<String>, why: Body<Why>) -> Reply<SenderStanding> {
-    let TypedAddress(sender) = input::parse("address", &address)?;
+    let sender: AnyAddress = input::parse("address", &address)?;
     Ok(Json(restrict::set_sender_blocked(&app.store, sender, true, &why.0.act(&caller)?).await?))
 }
 
@@ -111,7 +113,7 @@ async fn block_sender(app: App, caller: Caller, Path(address): Path<String>, why
 #[utoipa::path(
     delete,
     path = "/v1/blocklist/{address}",
-    params(("address" = String, Path, pattern = "^0x[0-9a-fA-F]{40}$"), Why),
+    params(("address" = String, Path, pattern = "^[0-9a-zA-Z]{26,90}$"), Why),
     responses((status = OK, body = SenderStanding))
 )]
 async fn unblock_sender(
@@ -120,6 +122,6 @@ async fn unblock_sender(
     Path(address): Path<String>,
     why: Query<Why>,
 ) -> Reply<SenderStanding> {
-    let TypedAddress(sender) = input::parse("address", &address)?;
+    let sender: AnyAddress = input::parse("address", &address)?;
     Ok(Json(restrict::set_sender_blocked(&app.store, sender, false, &why.0.act(&caller)?).await?))
 }

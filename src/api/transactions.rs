@@ -35,7 +35,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(
     get,
     path = "/v1/transactions/{tx_hash}",
-    params(("tx_hash" = String, Path, pattern = "^0x[0-9a-fA-F]{64}$"), Expected),
+    params(("tx_hash" = String, Path, pattern = "^(0x)?[0-9a-fA-F]{64}$"), Expected),
     responses((status = OK, body = Lookup))
 )]
 async fn look_up_transaction(

@@ -146,7 +146,9 @@ async fn book(
             let inflow = unexplained::Inflow { asset, amount, since_block, by };
             deposit = Some(unexplained::book(&mut tx, &mut journal, chain.id, owner_of[&address], &inflow).await?);
         }
-        report.drifts.extend(chain.asset(asset).map(|asset| Drift::new(finding, owner_of[&address], asset, deposit)));
+        report
+            .drifts
+            .extend(chain.asset(asset).map(|asset| Drift::new(chain, finding, owner_of[&address], asset, deposit)));
     }
     station.settle_and_commit(tx, journal, &state).await
 }

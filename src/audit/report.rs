@@ -94,9 +94,15 @@ impl Serialize for AssetTotals {
 }
 
 impl Drift {
-    pub(super) fn new(finding: &Finding, owner: &WatchedAddress, asset: &Asset, deposit: Option<DepositId>) -> Self {
+    pub(super) fn new(
+        chain: &Chain,
+        finding: &Finding,
+        owner: &WatchedAddress,
+        asset: &Asset,
+        deposit: Option<DepositId>,
+    ) -> Self {
         Self {
-            address: owner.address.to_string(),
+            address: owner.spelled_on(chain.id).to_string(),
             user_id: owner.user_id.clone(),
             asset: asset.symbol.clone(),
             amount: finding.change.to_decimal(asset.decimals),

@@ -20,8 +20,9 @@ pub async fn check(tx: &mut Tx, chain: &Chain) -> Result<()> {
         && wallet_of(chain)? != Some(stored)
         && addresses::next_index(tx, stored).await?.is_some()
     {
+        let first = addresses::find(tx, &[stored]).await?.pop().map_or(stored.into(), |row| row.spelled_on(chain.id));
         bail!(
-            "[chains.{name}] has issued addresses from another xpub, whose first address is {stored}: put that xpub back"
+            "[chains.{name}] has issued addresses from another xpub, whose first address is {first}: put that xpub back"
         );
     }
     for known in chains::assets(tx).await?.iter().filter(|known| known.chain == chain.id) {

@@ -36,14 +36,15 @@ pub async fn run(command: Command, context: &Context) -> Result<()> {
     let (config, store) = context.open().await?;
     match command {
         Command::New { user_id, chain } => {
-            let issued = wallet::issue(&store, config.chain_named(&chain)?, std::slice::from_ref(&user_id)).await?[0];
-            let address = issued.address.to_string();
-            let result = json!({ "user_id": user_id, "chain": chain, "address": address, "index": issued.index });
+            let chain = config.chain_named(&chain)?;
+            let issued = wallet::issue(&store, chain, std::slice::from_ref(&user_id)).await?[0];
+            let address = issued.spelled_on(chain.id).to_string();
+            let result = json!({ "user_id": user_id, "chain": chain.name, "address": address, "index": issued.index });
             context.print(&result, || address)
         }
         Command::Import { file, chain, credit_from, encoding } => {
             let chain = config.chain_named(&chain)?;
-            let claims = wallet::read_import_file(&file, &table::Options { encoding, ..Default::default() })?;
+            let claims = wallet::read_import_file(&file, chain.id, &table::Options { encoding, ..Default::default() })?;
             let imported = wallet::import(&store, chain, &claims, credit_from).await?;
             context.print(&imported, || {
                 let rescan =

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     follow::{Station, operate::RescanRequest},
-    model::{Hash, TypedAddress},
+    model::{AnyAddress, Hash},
     progress::Progress,
     service,
     store::{self, rescans::Rescan},
@@ -33,7 +33,7 @@ pub struct Args {
     tx: Option<Hash>,
     /// Only this watched address
     #[arg(long, group = "what")]
-    address: Option<TypedAddress>,
+    address: Option<AnyAddress>,
     /// Leave out payments by contracts, for blocks that no endpoint can trace any more
     #[arg(long)]
     no_traces: bool,
@@ -67,7 +67,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         from_block: args.from,
         to_block: args.to,
         tx_hash: args.tx,
-        address: args.address.map(|a| a.0),
+        address: args.address.map(|address| address.key()),
         without_traces: args.no_traces,
     };
     let id = station.request_rescan(&request, &act).await?;

@@ -5,8 +5,7 @@ use serde_json::json;
 
 use super::{Context, Reason, output::table};
 use crate::{
-    model::Role,
-    model::TypedAddress,
+    model::{AnyAddress, Role},
     restrict::{self, AccountStanding, SenderStanding},
     store::{
         Keyset,
@@ -44,7 +43,7 @@ pub struct User {
 
 #[derive(clap::Args)]
 pub struct Sender {
-    address: TypedAddress,
+    address: AnyAddress,
     #[command(flatten)]
     reason: Reason,
 }
@@ -67,11 +66,13 @@ pub async fn blocklist(command: BlocklistCommand, context: &Context) -> Result<(
     let blocked = matches!(command, BlocklistCommand::Add(_));
     let (BlocklistCommand::Add(sender) | BlocklistCommand::Remove(sender)) = command else {
         let senders = restrictions::blocked_senders(&mut store.read().await?, Keyset::ALL).await?;
+        let senders: Vec<_> =
+            senders.into_iter().map(|(key, (spelling, why))| (AnyAddress::new(key, spelling), why)).collect();
         let data: Vec<_> =
             senders.iter().map(|(sender, why)| SenderStanding::new(*sender, Some(why.clone()))).collect();
         return context.print(&json!({ "data": data }), || list("address", senders));
     };
-    let standing = restrict::set_sender_blocked(&store, sender.address.0, blocked, &sender.reason.act()?).await?;
+    let standing = restrict::set_sender_blocked(&store, sender.address, blocked, &sender.reason.act()?).await?;
     let state = if blocked { "is blocked" } else { "is not blocked, unless the blocklist file names it" };
     context.print(&standing, || format!("{} {state}.", standing.address))
 }

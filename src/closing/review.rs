@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     catalog::Catalog,
     deposit::DepositView,
-    model::{Act, DepositId, DepositState, Refusal},
+    model::{Act, DepositId, DepositState, Refusal, ScriptAddress},
     outbox::{self, days},
     store::{
         self, Store, Tx,
@@ -168,6 +168,9 @@ fn books(booking: &FoundRow, deposit: &DepositView) -> Result<bool> {
         ("amount" | "net", amount) => booking.amount.as_deref() == amount,
         ("asset", Some(asset)) => booking.asset.eq_ignore_ascii_case(asset),
         ("user_id", user) => user == Some(cell),
+        ("address", Some(address)) if address.parse::<ScriptAddress>().is_ok() => {
+            address.parse::<ScriptAddress>().ok() == cell.parse().ok()
+        }
         (_, value) => value.map(bare) == Some(bare(cell)),
     };
     Ok(booking.cells.iter().all(agrees))

@@ -3,20 +3,25 @@
 use std::{
     collections::{BTreeMap, HashSet},
     num::{NonZeroU32, NonZeroUsize},
+    path::Path,
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use toml::Spanned;
 
 use super::{
     asset::{self, Asset},
     endpoint::{self, Endpoint},
     sweep::{self, Sweeping},
-    text::Expanded,
+    text::{Expanded, Secret, line_at},
 };
 use crate::{
-    model::{Address, AssetId, ChainId, DEPOSIT_ACCOUNT, Finality, Refusal, SourceMode, TypedAddress, Xpub},
+    model::{
+        Address, AssetId, ChainId, DEPOSIT_ACCOUNT, Descriptor, Finality, Network, Refusal, SourceMode, TypedAddress,
+        Xpub,
+    },
     profile::Profile,
 };
 
@@ -58,7 +63,8 @@ pub enum Traces {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Section {
-    chain_id: ChainId,
+    chain_id: Option<ChainId>,
+    network: Option<Network>,
     rpc: Vec<endpoint::Entry>,
     quorum: Option<NonZeroUsize>,
     start_block: u64,
@@ -67,8 +73,9 @@ pub(super) struct Section {
     traces: Traces,
     #[serde(default)]
     source: SourceMode,
-    xpub: Option<Expanded<Xpub>>,
+    xpub: Option<Spanned<Expanded<Secret>>>,
     derivation_path: Option<String>,
+    master_fingerprint: Option<Expanded<String>>,
     #[serde(default)]
     sweep: sweep::Section,
     #[serde(default)]
@@ -105,9 +112,23 @@ impl Chain {
 }
 
 impl Section {
-    pub(super) fn check(self, name: &str) -> Result<Chain> {
-        let profile = Profile::of(self.chain_id);
-        let endpoints: Vec<_> = self.rpc.into_iter().enumerate().map(|(at, entry)| entry.into_endpoint(at)).collect();
+    /// `text` is the whole file's.
+    pub(super) fn check(self, name: &str, folder: &Path, text: &str) -> Result<Chain> {
+        let id = match (self.chain_id, self.network) {
+            (Some(id), None) => id,
+            (None, Some(network)) => network.chain_id(),
+            _ => bail!("give either the `chain_id` of an EVM chain, or a `network` such as \"bitcoin\""),
+        };
+        let profile = Profile::of(id);
+        let usual_path = id.network().map_or(DEPOSIT_ACCOUNT, Network::deposit_account);
+        let derivation_path = self.derivation_path.as_deref().unwrap_or(usual_path).to_owned();
+        let xpub = self.xpub.as_ref().map(|key| {
+            let on_line = || format!("line {}", line_at(text, key.span().start));
+            self.account(id, key.get_ref().expose(), &derivation_path).with_context(on_line)
+        });
+        let xpub = xpub.transpose()?;
+        let endpoints = self.rpc.into_iter().enumerate().map(|(at, entry)| entry.into_endpoint(at, folder));
+        let endpoints: Vec<_> = endpoints.collect::<Result<_>>()?;
         check_endpoints(&endpoints, self.quorum)?;
 
         let mut assets: Vec<Asset> = Vec::new();
@@ -127,26 +148,60 @@ impl Section {
             self.poll_interval_ms.map_or((block_time_ms / 4).clamp(250, 2_000), |ms| ms.get().into());
         let stale_after_seconds = self.stale_after_seconds.map_or((block_time_ms / 100).max(60), |s| s.get().into());
         let audit_interval = Duration::from_secs(self.audit_interval_seconds.unwrap_or(86_400).into());
-        Ok(Chain {
+        let chain = Chain {
             name: name.into(),
-            id: self.chain_id,
+            id,
             profile,
             endpoints,
             quorum: self.quorum,
             start_block: self.start_block,
             finality,
-            traces: self.traces,
+            traces: if id.network().is_some() { Traces::Off } else { self.traces },
             source: self.source,
-            xpub: self.xpub.map(|xpub| xpub.0),
-            derivation_path: self.derivation_path.unwrap_or(DEPOSIT_ACCOUNT.into()),
+            xpub,
+            derivation_path,
             sweep: self.sweep.check(profile.map_or(0, |profile| profile.min_priority_fee_gwei)).context("sweep")?,
             house_senders: self.house_senders.into_iter().map(|sender| sender.0.0).collect(),
             poll_interval: Duration::from_millis(poll_interval_ms),
             stale_after: Duration::from_secs(stale_after_seconds),
             audit_interval: Some(audit_interval).filter(|interval| !interval.is_zero()),
             assets,
+        };
+        if id.network().is_some() {
+            check_bitcoin_family(&chain)?;
+        }
+        Ok(chain)
+    }
+
+    fn account(&self, chain: ChainId, key: &str, path: &str) -> Result<Xpub> {
+        let Some(network) = chain.network() else {
+            ensure!(self.master_fingerprint.is_none(), "master_fingerprint is for Bitcoin and Litecoin: remove it");
+            return key.parse();
+        };
+        let descriptor = Descriptor::parse(network, key)?;
+        ensure!(
+            descriptor.origin.is_none() || (self.master_fingerprint.is_none() && self.derivation_path.is_none()),
+            "the descriptor says where its key is from: remove master_fingerprint and derivation_path"
+        );
+        Xpub::segwit(match &self.master_fingerprint {
+            Some(master) => descriptor.with_origin(master, path)?,
+            None => descriptor,
         })
     }
+}
+
+/// Refuses the settings that would have no effect there.
+fn check_bitcoin_family(chain: &Chain) -> Result<()> {
+    let [Asset { id: AssetId::Native, decimals: Network::DECIMALS, policy, .. }] = &chain.assets[..] else {
+        bail!("list the coin alone, with decimals = 8 and no contract")
+    };
+    ensure!(matches!(chain.finality, Finality::Depth(_)), "no block is ever finalized: set confirmations to a number");
+    ensure!(chain.source != SourceMode::Logs, "this network has no logs: remove `source`");
+    ensure!(
+        chain.house_senders.is_empty() && policy.max_from_address.is_none(),
+        "a payment on this network has no one sender: remove house_senders and max_from_address"
+    );
+    Ok(())
 }
 
 fn check_endpoints(endpoints: &[Endpoint], quorum: Option<NonZeroUsize>) -> Result<()> {
@@ -165,7 +220,8 @@ fn check_endpoints(endpoints: &[Endpoint], quorum: Option<NonZeroUsize>) -> Resu
 }
 
 fn check_assets(chain: &str, assets: &[Asset], profile: Option<&Profile>) -> Result<()> {
-    ensure!(!assets.is_empty(), "no asset is listed: add [chains.{chain}.assets.ETH] with decimals = 18");
+    let (symbol, decimals) = profile.map_or(("ETH", 18), |profile| (&profile.native_symbol, profile.native_decimals()));
+    ensure!(!assets.is_empty(), "no asset is listed: add [chains.{chain}.assets.{symbol}] with decimals = {decimals}");
     let mut symbols = BTreeMap::new();
     for Asset { id, symbol, .. } in assets {
         match (symbols.insert(*id, symbol), id) {

@@ -1,14 +1,21 @@
 //! An entry of a chain's `rpc` list: a URL, or a table with its limits.
 
-use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
+use std::{
+    fmt,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
 
+use anyhow::{Result, bail};
 use serde::{
     Deserialize, Deserializer,
     de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
 };
 use url::Url;
 
-use super::text::{Expanded, expand};
+use super::text::{Expanded, Secret, expand};
 
 #[derive(Clone, Debug)]
 pub struct Endpoint {
@@ -18,6 +25,18 @@ pub struct Endpoint {
     /// Calls a second, counting each one in a batch.
     pub requests_per_second: Option<NonZeroU32>,
     pub timeout: Duration,
+    pub login: Option<Login>,
+}
+
+/// HTTP basic authentication, as Bitcoin Core wants it.
+#[derive(Clone, Debug)]
+pub enum Login {
+    Password {
+        user: String,
+        password: Secret,
+    },
+    /// A file with `user:password`, which the node writes anew at each start.
+    Cookie(PathBuf),
 }
 
 /// An HTTP URL that may hold a key, and so is never shown.
@@ -31,22 +50,31 @@ pub(super) struct Entry {
     name: Option<String>,
     requests_per_second: Option<NonZeroU32>,
     timeout_ms: Option<NonZeroU32>,
+    user: Option<Expanded<String>>,
+    password: Option<Expanded<Secret>>,
+    cookie: Option<Expanded<PathBuf>>,
 }
 
 impl Entry {
-    pub(super) fn into_endpoint(self, position: usize) -> Endpoint {
+    pub(super) fn into_endpoint(self, position: usize, folder: &Path) -> Result<Endpoint> {
         // Not the host: some providers put the key there.
         let name = self.name.unwrap_or_else(|| format!("rpc{}", position + 1));
+        let login = match (self.user, self.password, self.cookie) {
+            (None, None, None) => None,
+            (Some(user), Some(password), None) => Some(Login::Password { user: user.0, password: password.0 }),
+            (None, None, Some(cookie)) => Some(Login::Cookie(folder.join(cookie.0))),
+            _ => bail!("{name} needs either `user` and `password`, or `cookie` alone"),
+        };
         let plain = Endpoint::new(name, self.url.0);
         let timeout = self.timeout_ms.map_or(plain.timeout, |ms| Duration::from_millis(ms.get().into()));
-        Endpoint { requests_per_second: self.requests_per_second, timeout, ..plain }
+        Ok(Endpoint { requests_per_second: self.requests_per_second, timeout, login, ..plain })
     }
 }
 
 impl Endpoint {
     /// With the default limits.
     pub fn new(name: String, url: HttpUrl) -> Self {
-        Self { name, url, requests_per_second: None, timeout: Duration::from_secs(20) }
+        Self { name, url, requests_per_second: None, timeout: Duration::from_secs(20), login: None }
     }
 }
 
@@ -63,7 +91,15 @@ impl<'de> Deserialize<'de> for Entry {
             }
 
             fn visit_str<E: de::Error>(self, url: &str) -> Result<Entry, E> {
-                Ok(Entry { url: Expanded(expand(url)?), name: None, requests_per_second: None, timeout_ms: None })
+                Ok(Entry {
+                    url: Expanded(expand(url)?),
+                    name: None,
+                    requests_per_second: None,
+                    timeout_ms: None,
+                    user: None,
+                    password: None,
+                    cookie: None,
+                })
             }
 
             fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Entry, A::Error> {

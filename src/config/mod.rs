@@ -27,7 +27,7 @@ pub use asset::{Asset, Policy, Velocity};
 pub use chain::{Chain, Traces};
 pub use channel::{Channel, ChannelAsset};
 pub use destination::{AmqpUrl, Destination, Route, SigningKey, Target};
-pub use endpoint::{Endpoint, HttpUrl};
+pub use endpoint::{Endpoint, HttpUrl, Login};
 pub use job::{Job, Limits, Query, QueryDatabase, RequestQueue, ResultFormat, Span, Tasks};
 pub use pattern::FilePattern;
 pub use place::{Ftp, Place, Server, Sftp};
@@ -114,9 +114,10 @@ impl Config {
         let time_zone = file.time_zone.map_or(Ok(TimeZone::UTC), |name| time_zone_named(&name))?;
         let mut chains: Vec<Chain> = Vec::new();
         for (name, section) in file.chains {
-            let chain = section.check(&name).with_context(|| format!("[chains.{name}]"))?;
+            let chain = section.check(&name, folder, text).with_context(|| format!("[chains.{name}]"))?;
             if let Some(twin) = chains.iter().find(|other| other.id == chain.id) {
-                bail!("[chains.{}] and [chains.{name}] both have chain_id {}: keep one", twin.name, chain.id);
+                let same = chain.id.network().map_or(format!("chain_id {}", chain.id), |it| format!("network {it}"));
+                bail!("[chains.{}] and [chains.{name}] both have {same}: keep one", twin.name);
             }
             chains.push(chain);
         }

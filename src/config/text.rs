@@ -24,12 +24,13 @@ pub struct Secret(String);
 /// Names the line of an error without quoting it, as the line may hold a key.
 pub(super) fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| match error.span() {
-        Some(span) => {
-            let line = text.as_bytes()[..span.start].iter().filter(|&&byte| byte == b'\n').count() + 1;
-            anyhow!("line {line}: {}", error.message())
-        }
+        Some(span) => anyhow!("line {}: {}", line_at(text, span.start), error.message()),
         None => anyhow!("{}", error.message()),
     })
+}
+
+pub(super) fn line_at(text: &str, offset: usize) -> usize {
+    text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count() + 1
 }
 
 pub(super) fn expand<T: FromStr<Err: fmt::Display>, E: de::Error>(mut rest: &str) -> Result<T, E> {

@@ -50,7 +50,9 @@ pub fn sight(
                 let is_top_up = asset == AssetId::Native && transfer.from.is_some_and(|a| house_senders.contains(&a));
                 let deposit = (direction == Direction::In && !is_top_up).then(|| {
                     let id = DepositId::new(chain, tx_hash, asset, address, ordinal);
-                    new_deposit(id, chain, mined, &movement, &owner.user_id)
+                    let spelling = owner.spelled_on(chain).spelling();
+                    let vout = spelling.and(transfer.index);
+                    Deposit { spelling, vout, ..new_deposit(id, chain, mined, &movement, &owner.user_id) }
                 });
                 sightings.push(Sighting { movement, deposit });
             }
@@ -122,5 +124,7 @@ pub(super) fn new_deposit(
         verdict: None,
         detected_at: mined.time,
         credited_at: None,
+        spelling: None,
+        vout: None,
     }
 }

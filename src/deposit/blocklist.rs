@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::model::Address;
+use crate::model::{Address, ScriptAddress};
 
 pub type BlockedSenders = HashSet<Address>;
 
@@ -25,6 +25,7 @@ pub struct Blocklist {
 type Stamp = (SystemTime, u64);
 
 const MAX_BYTES: u64 = 1 << 30;
+const SHORTEST_ADDRESS: usize = 26;
 
 impl Blocklist {
     pub fn new(path: Option<PathBuf>) -> Self {
@@ -63,9 +64,10 @@ fn read(path: &Path) -> Result<BlockedSenders> {
         let uncommented = line.split('\r').filter(|line| !line.trim_start().starts_with('#'));
         for word in uncommented.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric())) {
             let digits = word.strip_prefix("0x").or(word.strip_prefix("0X"));
-            match digits.unwrap_or(word).parse() {
-                Ok(address) => drop(senders.insert(address)),
-                Err(_) => ensure!(!is_damaged_address(word, digits), "line {number}: {word} is not an address"),
+            let of_script = || (word.len() >= SHORTEST_ADDRESS).then(|| word.parse::<ScriptAddress>().ok()).flatten();
+            match digits.unwrap_or(word).parse().ok().or_else(|| Some(of_script()?.key())) {
+                Some(address) => drop(senders.insert(address)),
+                None => ensure!(!is_damaged_address(word, digits), "line {number}: {word} is not an address"),
             }
         }
     }
@@ -78,7 +80,11 @@ fn read(path: &Path) -> Result<BlockedSenders> {
 fn is_damaged_address(word: &str, digits: Option<&str>) -> bool {
     match digits {
         Some(digits) => ![0, 64].contains(&digits.len()),
-        None => (32..=48).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        None if word.bytes().all(|byte| byte.is_ascii_hexdigit()) => (32..=48).contains(&word.len()),
+        None => {
+            let like_base58 = (SHORTEST_ADDRESS..=35).contains(&word.len()) && word.starts_with(['1', '3', 'L', 'M']);
+            like_base58 || (word.len() >= SHORTEST_ADDRESS && ScriptAddress::looks_like_bech32(word.as_bytes()))
+        }
     }
 }
 
@@ -92,6 +98,9 @@ mod tests {
         for (content, blocked) in [
             (format!("\u{feff}Address;Note\r\n0x{digits};drained via 0x protocol\r\n# 0x{}", "cd".repeat(20)), Some(1)),
             (format!("{digits}\n"), Some(1)),
+            ("bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4,3P14159f73E4gFr7JterCCQh9QjiTjiZrG".into(), Some(2)),
+            (format!("{digits}\nbc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t5"), None),
+            (format!("{digits}\n3p14159f73e4gfr7jterccqh9qjitjizrg"), None),
             ("# nobody\n".into(), Some(0)),
             (format!("{}\n", &digits[1..]), None),
             (format!("0x{}\n", &digits[9..]), None),

@@ -1,7 +1,7 @@
 //! What becomes of a confirmed deposit. Nothing here does I/O.
 
 use crate::{
-    config::{Asset, Policy},
+    config::{Asset, Chain, Policy},
     model::{Amount, Deposit, DepositState, TransferKind, Verdict},
 };
 
@@ -30,6 +30,14 @@ impl Policy {
     pub fn confirmations_for(&self, amount: Amount) -> u64 {
         let tiers = self.confirmations_above.iter().filter(|(above, _)| amount > *above);
         tiers.map(|(_, confirmations)| *confirmations).max().unwrap_or(0)
+    }
+}
+
+impl Chain {
+    /// The confirmations that the chain, the deposit's size and its maturity ask for.
+    pub fn confirmations_for(&self, deposit: &Deposit) -> u64 {
+        let for_its_size = self.asset(deposit.asset).map_or(0, |asset| asset.policy.confirmations_for(deposit.amount));
+        for_its_size.max(self.finality.depth()).max(deposit.kind.maturity())
     }
 }
 

@@ -71,10 +71,7 @@ async fn due(tx: &mut Tx, journal: &Journal, chain: &Chain, state: &ChainState) 
     let mut due = store::deposits::pending_through(tx, chain.id, settled.at.number).await?;
     due.retain(|stored| journal.current(stored.id).is_none());
     due.extend(journal.pending().filter(|new| new.block.number <= settled.at.number).cloned());
-    due.retain(|deposit| {
-        let for_its_size = rules_for(chain, deposit).map_or(0, |rules| rules.confirmations_for(deposit.amount));
-        deposit.confirmations(cursor.at.number) >= for_its_size.max(chain.finality.depth())
-    });
+    due.retain(|deposit| deposit.confirmations(cursor.at.number) >= chain.confirmations_for(deposit));
     Ok(due)
 }
 

@@ -45,6 +45,7 @@ impl Traffic {
                 |times: &[Timestamp]| times.partition_point(|t| *t <= now) - times.partition_point(|t| *t <= start);
             let earlier = count(&times.real) + if deposit.amount <= policy.dust { count(&times.dust) } else { 0 };
             let Velocity { deposits, window_seconds } = limit;
+            let address = if address == deposit.address { deposit.spelled_address() } else { address.into() };
             (earlier >= deposits.get() as usize)
                 .then(|| format!("more than {deposits} deposits {end} {address} in {window_seconds} seconds"))
         })

@@ -22,6 +22,7 @@ pub struct DepositView {
     /// Null for a beacon withdrawal or an unexplained inflow.
     pub tx_hash: Option<String>,
     pub kind: TransferKind,
+    /// Null on Bitcoin and Litecoin, where a payment has no one sender.
     pub from: Option<String>,
     pub address: String,
     pub user_id: String,
@@ -46,6 +47,9 @@ pub struct DepositView {
     pub chain_id: u64,
     /// Null for the native coin.
     pub contract: Option<String>,
+    /// The output's number in its transaction. Only on Bitcoin and Litecoin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vout: Option<u64>,
 }
 
 impl DepositView {
@@ -55,12 +59,12 @@ impl DepositView {
             id: deposit.id.to_string(),
             chain: chain.name.clone(),
             block_number: deposit.block.number,
-            block_hash: deposit.block.hash.to_string(),
+            block_hash: deposit.chain.spell(deposit.block.hash),
             block_time: deposit.block_time,
-            tx_hash: deposit.tx_hash.map(|hash| hash.to_string()),
+            tx_hash: deposit.tx_hash.map(|hash| deposit.chain.spell(hash)),
             kind: deposit.kind,
             from: deposit.from.map(|sender| sender.to_string()),
-            address: deposit.address.to_string(),
+            address: deposit.spelled_address().to_string(),
             user_id: deposit.user_id.clone(),
             asset: asset.symbol.clone(),
             amount: deposit.amount.to_decimal(asset.decimals),
@@ -77,6 +81,7 @@ impl DepositView {
                 AssetId::Native => None,
                 AssetId::Token(contract) => Some(contract.to_string()),
             },
+            vout: deposit.vout,
         })
     }
 }

@@ -49,7 +49,7 @@ pub struct Report {
 /// The chain that a URL serves, and its height.
 pub async fn identify(url: &HttpUrl) -> Result<(ChainId, u64)> {
     let config = config::Endpoint::new("the endpoint".into(), url.clone());
-    let endpoint = Endpoint::new("", 0, &config, Arc::new(Http::new(url)?), Timing::default());
+    let endpoint = Endpoint::new("", 0, &config, Arc::new(Http::new(&config)?), Timing::default());
     let height = number(&endpoint, Call::new("eth_blockNumber", json!([])));
     let (chain, height) = tokio::try_join!(number(&endpoint, chain_id_call()), height).map_err(|fault| {
         anyhow!("cannot reach {}: check that the node is up, and the URL", endpoint.describe(&fault))

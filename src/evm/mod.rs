@@ -54,7 +54,7 @@ pub struct EvmSource {
 
 impl EvmSource {
     pub fn new(chain: &config::Chain) -> Result<Arc<Self>> {
-        let transports = chain.endpoints.iter().map(|endpoint| Ok(Arc::new(Http::new(&endpoint.url)?) as _));
+        let transports = chain.endpoints.iter().map(|endpoint| Ok(Arc::new(Http::new(endpoint)?) as _));
         Ok(Self::with_transports(chain, transports.collect::<Result<_>>()?, Timing::default()))
     }
 

@@ -116,7 +116,7 @@ impl EvmSource {
             expect(pinned, logged.last.at).map(|()| logged)
         };
         let Logged { first, last, blocks } = self.vouch(&what, pinned, (served_by, logged), witness).await?;
-        Ok((Span { first, last, blocks, served_by }, bytes))
+        Ok((Span { first, last, blocks, spends: Vec::new(), served_by }, bytes))
     }
 
     /// No endpoint's blocks recompute. That is a hard fork if they agree on the transfers too.
@@ -183,7 +183,7 @@ pub fn changed(at: BlockRef) -> SourceError {
 
 fn span(blocks: Blocks, served_by: usize) -> Span {
     let (first, last) = (blocks[0].0, blocks[blocks.len() - 1].0);
-    Span { first, last, blocks: blocks.into_iter().map(|(_, block)| block).collect(), served_by }
+    Span { first, last, blocks: blocks.into_iter().map(|(_, block)| block).collect(), spends: Vec::new(), served_by }
 }
 
 fn describe(range: &RangeInclusive<u64>) -> String {

@@ -45,8 +45,8 @@ impl Station {
         let name = &self.chain.name;
         if let Some(hash) = tx_hash {
             let mined = self.source.transaction(hash).await?;
-            let mined =
-                mined.ok_or_else(|| Refusal::NotFound(format!("no endpoint of {name} knows a mined {hash}")))?;
+            let unknown = format!("no endpoint of {name} knows a mined {}", self.chain.id.spell(hash));
+            let mined = mined.ok_or(Refusal::NotFound(unknown))?;
             (from_block, to_block) = (Some(mined.block.number), Some(mined.block.number));
         }
 
@@ -55,7 +55,7 @@ impl Station {
         let mut only = Only { tx_hash, addresses: None, without_traces };
         if let Some(address) = address {
             let owner = store::addresses::watched(&mut tx, &state, &[address]).await?.remove(&address);
-            let owner = owner.ok_or_else(|| Refusal::NotFound(format!("{address} is not watched on {name}")))?;
+            let owner = owner.ok_or_else(|| Refusal::NotFound(format!("that address is not watched on {name}")))?;
             only.addresses = Some(owner.seq..=owner.seq);
         }
         // Later blocks are the follower's, which will scan them for everything.

@@ -6,7 +6,7 @@ use super::{Finding, Outcome, Payment};
 use crate::{
     config::{Chain, Config},
     deposit::DepositView,
-    model::{Address, AssetId, Deposit, DepositState, Transfer},
+    model::{Address, AssetId, Deposit, DepositState, Output, Transfer},
     source::Mined,
     store::{addresses::WatchedAddress, chains::ChainState},
 };
@@ -23,13 +23,18 @@ pub(super) struct Evidence<'a> {
     pub ours: &'a [WatchedAddress],
     /// The transaction's stored deposits, on any chain.
     pub deposits: &'a [Deposit],
+    /// Its outputs on this chain that are known to be change.
+    pub change: &'a [Output],
 }
 
 pub(super) fn summary(findings: &[Finding], expected: Option<&Chain>, config: &Config) -> (Outcome, String) {
     let Some(Finding { chain, outcome, explanation, .. }) = findings.first() else {
         let names = config.chains.iter().map(|chain| chain.name.as_str()).collect::<Vec<_>>().join(", ");
         let causes = "it is not mined yet, was dropped or replaced, or was sent on a network that we do not follow";
-        return (Outcome::NotFound, format!("no block of {names} holds this transaction: {causes}"));
+        let hidden = config.chains.iter().any(|chain| chain.id.network().is_some());
+        let hidden =
+            if hidden { ". A node without txindex also loses sight of one whose outputs are spent" } else { "" };
+        return (Outcome::NotFound, format!("no block of {names} holds this transaction: {causes}{hidden}"));
     };
     match expected.filter(|expected| findings.iter().all(|finding| finding.chain != expected.name)) {
         Some(Chain { name, .. }) => (Outcome::OtherChain, format!("sent on {chain}, not {name}; there: {explanation}")),
@@ -43,8 +48,7 @@ pub(super) fn deposit(deposit: &Deposit, view: DepositView, chain: Option<&Chain
     let (outcome, explanation) = match deposit.state {
         DepositState::Credited => (Outcome::Credited, format!("{net} {asset} was credited")),
         DepositState::Pending => {
-            let depth = chain.map_or(0, |chain| chain.finality.depth());
-            let needed = policy.map_or(0, |policy| policy.confirmations_for(deposit.amount)).max(depth);
+            let needed = chain.map_or(0, |chain| chain.confirmations_for(deposit));
             let awaited = if *confirmations < needed {
                 format!("has {confirmations} of the {needed} confirmations that it needs")
             } else {
@@ -91,7 +95,7 @@ impl Evidence<'_> {
                 continue;
             }
             let payment = Payment {
-                address: rows[0].address.to_string(),
+                address: rows[0].spelled_on(self.chain.id).to_string(),
                 user_id: rows[0].user_id.clone(),
                 contract: match transfer.asset {
                     AssetId::Native => None,
@@ -113,7 +117,8 @@ impl Evidence<'_> {
         let is_top_up =
             transfer.asset == AssetId::Native && transfer.from.is_some_and(|from| house_senders.contains(&from));
         if self.state.is_some_and(|state| !rows.iter().any(|row| row.is_watched_on(state))) {
-            (Outcome::OtherChain, format!("{} is ours on another chain, and is not watched on {name}", rows[0].address))
+            let address = rows[0].spelled_on(self.chain.id);
+            (Outcome::OtherChain, format!("{address} is ours on another chain, and is not watched on {name}"))
         } else if self.chain.asset(transfer.asset).is_none() {
             let asset = match transfer.asset {
                 AssetId::Native => "the native coin".into(),
@@ -122,6 +127,8 @@ impl Evidence<'_> {
             (Outcome::UnlistedToken, format!("{asset} is not listed on {name}"))
         } else if is_top_up || transfer.from == transfer.to {
             (Outcome::Internal, "a gas top-up, or a payment from an address to itself, is not a deposit".into())
+        } else if self.change.iter().any(|change| Some(change.at.vout) == transfer.index) {
+            (Outcome::Internal, "change from our own outputs is not a deposit".into())
         } else if block >= next_block {
             (Outcome::NotIndexedYet, format!("it is in block {block}, and {name} is to index block {next_block} next"))
         } else {
@@ -136,6 +143,8 @@ impl Evidence<'_> {
             (Outcome::Failed, "the transaction failed, so nothing moved".into())
         } else if recipients.is_empty() {
             (Outcome::NoTransfer, "the transaction succeeded, and no coin or token was seen to move".into())
+        } else if self.chain.id.network().is_some() {
+            (Outcome::NotOurAddress, "it paid none of our deposit addresses".into())
         } else {
             let named: Vec<_> = recipients.iter().take(RECIPIENTS_NAMED).map(Address::to_string).collect();
             let more = if recipients.len() > RECIPIENTS_NAMED { " and others" } else { "" };

@@ -104,7 +104,10 @@ pub async fn transaction(
                 let recipients: Vec<_> = mined.transfers.iter().filter_map(|transfer| transfer.to).collect();
                 let ours = store::addresses::find(&mut tx, &recipients).await?;
                 let state = catalog.chain(chain.id).ok();
-                findings.extend(Evidence { chain, state, mined: &mined, ours: &ours, deposits: &deposits }.findings());
+                let change = &store::outputs::change_in(&mut tx, chain.id, hash).await?;
+                findings.extend(
+                    Evidence { chain, state, mined: &mined, ours: &ours, deposits: &deposits, change }.findings(),
+                );
             }
             Ok(None) => {}
             Err(error) => unchecked.push((chain.name.clone(), error)),
@@ -116,7 +119,10 @@ pub async fn transaction(
     let unchecked_chains: Vec<_> = unchecked.into_iter().map(|(chain, _)| chain).collect();
     findings.sort_by_key(|finding| finding.outcome);
     let (outcome, explanation) = explain::summary(&findings, expected, config);
-    Ok(Lookup { tx_hash: hash.to_string(), outcome, explanation, findings, unchecked_chains })
+    let found_on = findings.first().and_then(|finding| config.chain_named(&finding.chain).ok());
+    let tx_hash =
+        found_on.or(expected).or(config.chains.first()).map_or(hash.to_string(), |chain| chain.id.spell(hash));
+    Ok(Lookup { tx_hash, outcome, explanation, findings, unchecked_chains })
 }
 
 async fn ask(station: &Station, hash: Hash) -> Result<Option<Mined>, SourceError> {

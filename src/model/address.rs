@@ -15,7 +15,7 @@ use k256::{
 };
 use sha2::Sha512;
 
-use super::Address;
+use super::{Address, AnyAddress, ChainId, Descriptor, ScriptAddress};
 
 /// The account whose children are the deposit addresses, unless a chain says otherwise.
 pub const DEPOSIT_ACCOUNT: &str = "m/44'/60'/0'";
@@ -30,6 +30,8 @@ pub struct Xpub {
     account: XPub,
     receiving: XPub,
     fingerprint: Address,
+    /// In the Bitcoin family, where it may also name another branch than 0.
+    descriptor: Option<Box<Descriptor>>,
 }
 
 /// For each byte of a scalar, lowest first, the generator times every value that the byte can stand for.
@@ -56,20 +58,53 @@ impl FromStr for TypedAddress {
 
 impl Xpub {
     pub fn new(account: XPub) -> Result<Self> {
-        let mut xpub = Self { account, receiving: account.derive_child(0)?, fingerprint: Address::ZERO };
+        Self::of_branch(account, account.derive_child(0)?, None)
+    }
+
+    /// Its addresses are native SegWit.
+    pub fn segwit(descriptor: Descriptor) -> Result<Self> {
+        let as_xpub = bitcoin::bip32::Xpub { network: bitcoin::NetworkKind::Main, ..descriptor.account };
+        let account = XPub::from_base58(&as_xpub.to_string())?;
+        let receiving =
+            descriptor.branch.into_iter().try_fold(account, |key, step| key.derive_child((*step).into()))?;
+        Self::of_branch(account, receiving, Some(descriptor.into()))
+    }
+
+    pub fn parse_for(chain: ChainId, text: &str) -> Result<Self> {
+        match chain.network() {
+            Some(network) => Self::segwit(Descriptor::parse(network, text)?),
+            None => text.parse(),
+        }
+    }
+
+    fn of_branch(account: XPub, receiving: XPub, descriptor: Option<Box<Descriptor>>) -> Result<Self> {
+        let mut xpub = Self { account, receiving, fingerprint: Address::ZERO, descriptor };
         xpub.fingerprint = xpub.address(0)?;
         Ok(xpub)
+    }
+
+    pub fn descriptor(&self) -> Option<&Descriptor> {
+        self.descriptor.as_deref()
+    }
+
+    fn paid_at(&self, key: &AffinePoint) -> AnyAddress {
+        match &self.descriptor {
+            Some(it) => {
+                AnyAddress::Script(ScriptAddress::of_public_key(it.network, key.to_sec1_point(true).as_bytes()))
+            }
+            None => AnyAddress::Evm(address_of(key)),
+        }
     }
 
     pub fn address(&self, index: u32) -> Result<Address> {
         let child = self.receiving.derive_child(index).with_context(|| format!("the xpub has no address {index}"))?;
         let key: &VerifyingKey = child.as_ref();
-        Ok(address_of(key.as_affine()))
+        Ok(self.paid_at(key.as_affine()).key())
     }
 
     /// The same as `address` gives, several times faster: a table stands in for each multiplication, and all share
     /// one inversion. That is not constant-time, and need not be, as no private key takes part.
-    pub fn addresses(&self, indexes: Range<u32>) -> Result<Vec<Address>> {
+    pub fn addresses(&self, indexes: Range<u32>) -> Result<Vec<AnyAddress>> {
         ensure!(indexes.end <= coins_bip32::BIP32_HARDEN, "the xpub has run out of indexes");
         let (parent, info): (&VerifyingKey, &XKeyInfo) = (self.receiving.as_ref(), self.receiving.as_ref());
         let keyed = Hmac::<Sha512>::new_from_slice(&info.chain_code.0)?.chain_update(parent.to_sec1_point(true));
@@ -81,7 +116,7 @@ impl Xpub {
             Ok(terms.fold(ProjectivePoint::from(*parent.as_affine()), |sum, term| sum + term))
         };
         let children = indexes.map(child).collect::<Result<Vec<_>>>()?;
-        Ok(ProjectivePoint::batch_normalize(&children[..]).iter().map(address_of).collect())
+        Ok(ProjectivePoint::batch_normalize(&children[..]).iter().map(|key| self.paid_at(key)).collect())
     }
 
     /// Its first address, which is the same however the xpub is spelled and reveals no other.
@@ -112,7 +147,10 @@ impl FromStr for Xpub {
 
 impl fmt::Display for Xpub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.account.to_base58())
+        match &self.descriptor {
+            Some(descriptor) => descriptor.fmt(f),
+            None => f.write_str(&self.account.to_base58()),
+        }
     }
 }
 
@@ -134,7 +172,8 @@ mod tests {
         let last = coins_bip32::BIP32_HARDEN;
         for (seed, indexes) in [(1, 0..600), (2, 70_000..70_100), (3, last - 20..last)] {
             let xpub = Xpub::new(XPriv::root_from_seed(&[seed; 32], None).unwrap().verify_key()).unwrap();
-            let one_by_one: Vec<_> = indexes.clone().map(|index| xpub.address(index).unwrap()).collect();
+            let one_by_one: Vec<AnyAddress> =
+                indexes.clone().map(|index| xpub.address(index).unwrap().into()).collect();
             assert_eq!(xpub.addresses(indexes).unwrap(), one_by_one);
             assert!(xpub.addresses(last - 1..last + 1).is_err());
         }

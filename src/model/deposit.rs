@@ -4,7 +4,7 @@ use alloy::primitives::{FixedBytes, Keccak256};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Amount, AssetId, BlockRef, ChainId, Hash, TransferKind};
+use super::{Address, Amount, AnyAddress, AssetId, BlockRef, ChainId, Hash, ScriptAddress, TransferKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deposit {
@@ -30,6 +30,9 @@ pub struct Deposit {
     pub verdict: Option<Verdict>,
     pub detected_at: Timestamp,
     pub credited_at: Option<Timestamp>,
+    /// In the Bitcoin family, its address as it is written, and its output's number.
+    pub spelling: Option<ScriptAddress>,
+    pub vout: Option<u64>,
 }
 
 /// The same in whichever block the transaction lands.
@@ -79,6 +82,10 @@ pub enum Verdict {
 }
 
 impl Deposit {
+    pub fn spelled_address(&self) -> AnyAddress {
+        AnyAddress::new(self.address, self.spelling)
+    }
+
     pub fn net(&self) -> Amount {
         self.amount.saturating_sub(self.fee)
     }

@@ -6,7 +6,7 @@ use alloy::primitives::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Amount, AssetId, ChainId, Hash};
+use super::{Address, Amount, AssetId, ChainId, Hash, ScriptAddress};
 
 /// Who approves sweeps. The copy that counts is sealed with the seed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Sweep {
     pub reason: String,
     pub changed_at: Timestamp,
     pub outcome: SweepOutcome,
+    /// In the Bitcoin family, its address and its treasury as they are written.
+    pub spelling: Option<ScriptAddress>,
+    pub treasury_spelling: Option<ScriptAddress>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]

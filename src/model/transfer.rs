@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Address, Amount, AssetId, BlockRef, Hash, Header};
+use super::{Address, Amount, AssetId, BlockRef, Hash, Header, Spend};
 
 /// Consecutive blocks that one endpoint served, each shown to be the child of the one before.
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ pub struct Span {
     pub last: Header,
     /// In order. A source that reads logs leaves out the blocks in which it found nothing.
     pub blocks: Vec<Block>,
+    /// Everyone's inputs, in order. Only the Bitcoin family has them.
+    pub spends: Vec<Spend>,
     /// The endpoint's position in the configuration.
     pub served_by: usize,
 }
@@ -32,12 +34,12 @@ pub struct Transfer {
     pub tx_hash: Option<Hash>,
     pub kind: TransferKind,
     pub asset: AssetId,
-    /// Absent where the value is new to the chain.
+    /// Absent where the value is new to the chain, and for an output, which has no one sender.
     pub from: Option<Address>,
     /// Absent for gas.
     pub to: Option<Address>,
     pub amount: Amount,
-    /// The chain's own lasting number for it, where it has one: a withdrawal's index.
+    /// The chain's own lasting number for it, where it has one: a withdrawal's index, an output's number.
     pub index: Option<u64>,
     /// Whether a recomputed root covers it. What is not proven needs a second endpoint.
     pub proven: bool,
@@ -47,7 +49,7 @@ pub struct Transfer {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum TransferKind {
-    /// A transaction's own value.
+    /// A transaction's own value, or an ordinary output.
     Native,
     Token,
     /// Native value paid by a contract.
@@ -60,6 +62,21 @@ pub enum TransferKind {
     Gas,
     /// Value that an audit found and no transfer accounts for.
     Unexplained,
+    /// An output of a block's reward.
+    Coinbase,
+    /// An output that Litecoin's MWEB paid.
+    PegOut,
+}
+
+impl TransferKind {
+    /// The confirmations before which the chain lets nobody spend it.
+    pub fn maturity(self) -> u64 {
+        match self {
+            Self::Coinbase => 100,
+            Self::PegOut => 6,
+            _ => 0,
+        }
+    }
 }
 
 impl Transfer {

@@ -59,7 +59,7 @@ const BY_TEXT: &[(FaultKind, &[&str])] = &[
     (Unreachable, &["timeout", "timed out", "internal error", "try again", "temporar"]),
     (Unsupported, &["method not", "does not exist/is not", "unknown method", "unsupported", "not supported"]),
     (Unsupported, &["not implemented", "not allowed", "whitelist", "disabled", "not enabled", "tier", "your plan"]),
-    (Missing, &["not found", "unknown block", "not traceable", "indexing"]),
+    (Missing, &["not found", "unknown block", "not traceable", "indexing", "height out of range"]),
 ];
 
 impl Fault {
@@ -93,7 +93,7 @@ impl Fault {
         let (kind, hint) = match status {
             429 => (Throttled, ", too many requests"),
             413 => (TooLarge, ", too large"),
-            401..=403 => (Refused, ": check the key in its URL, and its plan"),
+            401..=403 => (Refused, ": check its key or password, and its plan"),
             300..=399 => (Refused, ", a redirect: give the URL that it leads to"),
             400..=499 => (Refused, ""),
             _ => (Unreachable, ""),

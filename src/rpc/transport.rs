@@ -7,11 +7,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{
-    Client, StatusCode,
+    Client, RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER},
 };
 
-use crate::{config::HttpUrl, http::http_client};
+use crate::{
+    config::{self, HttpUrl, Login},
+    http::http_client,
+};
 
 /// Well above the traces of the heaviest real blocks.
 const LARGEST_BODY_BYTES: usize = 512 << 20;
@@ -32,22 +35,37 @@ pub struct Response {
 pub struct Http {
     client: Client,
     url: HttpUrl,
+    login: Option<Login>,
 }
 
 impl Http {
-    pub fn new(url: &HttpUrl) -> Result<Self> {
+    pub fn new(config::Endpoint { url, login, .. }: &config::Endpoint) -> Result<Self> {
         let mut client = http_client();
         if url.expose().scheme() == "http" {
             // Reading the system's certificates takes time, and fails where there are none.
             client = client.tls_certs_only([]);
         }
         let client = client.build().context("cannot set up TLS: install the system's CA certificates")?;
-        Ok(Self { client, url: url.clone() })
+        Ok(Self { client, url: url.clone(), login: login.clone() })
     }
 
-    async fn exchange(&self, body: Vec<u8>) -> reqwest::Result<Response> {
+    /// A cookie is read for each request, as the node may have been restarted.
+    async fn request(&self) -> Result<RequestBuilder, String> {
         let request = self.client.post(self.url.expose().clone()).header(CONTENT_TYPE, "application/json");
-        let mut response = request.body(body).send().await?;
+        Ok(match &self.login {
+            None => request,
+            Some(Login::Password { user, password }) => request.basic_auth(user, Some(password.expose())),
+            Some(Login::Cookie(path)) => {
+                let unreadable = |error| format!("cannot read its cookie, which a running node has: {error}");
+                let cookie = tokio::fs::read_to_string(path).await.map_err(unreadable)?;
+                let (user, password) = cookie.trim().split_once(':').ok_or("its cookie file holds no cookie")?;
+                request.basic_auth(user, Some(password))
+            }
+        })
+    }
+
+    async fn exchange(request: RequestBuilder) -> reqwest::Result<Response> {
+        let mut response = request.send().await?;
         let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
         let retry_after = retry_after.and_then(|text| wait_of(text, Timestamp::now()));
 
@@ -66,7 +84,9 @@ impl Http {
 #[async_trait]
 impl Transport for Http {
     async fn post(&self, body: Vec<u8>) -> Result<Response, String> {
-        self.exchange(body).await.map_err(|error| anyhow::Error::new(error.without_url()).root_cause().to_string())
+        Self::exchange(self.request().await?.body(body))
+            .await
+            .map_err(|error| anyhow::Error::new(error.without_url()).root_cause().to_string())
     }
 }
 

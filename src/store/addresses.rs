@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{Tx, chains::ChainState};
-use crate::model::{Address, ChainId};
+use crate::model::{Address, AnyAddress, ChainId, ScriptAddress};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WatchedAddress {
@@ -20,14 +20,19 @@ pub struct WatchedAddress {
     pub chain: Option<ChainId>,
     /// Its cut-over block there.
     pub credit_from: Option<u64>,
+    pub spelling: Option<ScriptAddress>,
 }
 
-from_row!(WatchedAddress { seq, address, user_id, wallet, index, chain, credit_from });
+from_row!(WatchedAddress { seq, address, user_id, wallet, index, chain, credit_from, spelling });
 
 const SELECT: &str =
-    "SELECT seq, address, user_id, wallet, derivation_index, chain_id, credit_from FROM deposit_address";
+    "SELECT seq, address, user_id, wallet, derivation_index, chain_id, credit_from, spelling FROM deposit_address";
 
 impl WatchedAddress {
+    pub fn spelled_on(&self, chain: ChainId) -> AnyAddress {
+        AnyAddress::new(self.address, self.spelling.map(|spelling| spelling.on(chain)))
+    }
+
     pub fn is_watched_on(&self, chain: &ChainState) -> bool {
         self.chain == Some(chain.id) || (self.wallet.is_some() && self.wallet == chain.wallet)
     }
@@ -72,16 +77,22 @@ pub async fn bare_between(tx: &mut Tx, chain: &ChainState, after: u64, through: 
     Ok(joined.unwrap_or_default().split_terminator(' ').map(str::parse).collect::<Result<_, _>>()?)
 }
 
-pub async fn add_issued(tx: &mut Tx, wallet: Address, issued: &[(&str, u64, Address)]) -> Result<()> {
+pub async fn add_issued(tx: &mut Tx, wallet: Address, issued: &[(&str, u64, AnyAddress)]) -> Result<()> {
     let now = Timestamp::now();
-    let rows = issued.iter().map(|(user_id, index, address)| params![address, user_id, wallet, index, now]).collect();
-    tx.insert("deposit_address (address, user_id, wallet, derivation_index, created_at)", rows, "").await
+    let rows = issued
+        .iter()
+        .map(|(user_id, index, address)| params![address.key(), address.spelling(), user_id, wallet, index, now])
+        .collect();
+    tx.insert("deposit_address (address, spelling, user_id, wallet, derivation_index, created_at)", rows, "").await
 }
 
-pub async fn add_imported(tx: &mut Tx, chain: ChainId, credit_from: u64, owned: &[(&str, Address)]) -> Result<()> {
+pub async fn add_imported(tx: &mut Tx, chain: ChainId, credit_from: u64, owned: &[(&str, AnyAddress)]) -> Result<()> {
     let now = Timestamp::now();
-    let rows = owned.iter().map(|(user_id, address)| params![address, user_id, chain, credit_from, now]).collect();
-    tx.insert("deposit_address (address, user_id, chain_id, credit_from, created_at)", rows, "").await
+    let rows = owned
+        .iter()
+        .map(|(user_id, address)| params![address.key(), address.spelling(), user_id, chain, credit_from, now])
+        .collect();
+    tx.insert("deposit_address (address, spelling, user_id, chain_id, credit_from, created_at)", rows, "").await
 }
 
 /// The index that the wallet issues next, unless it has issued none.

@@ -40,11 +40,13 @@ from_row!(Deposit {
     verdict,
     detected_at,
     credited_at,
+    spelling,
+    vout,
 });
 
 /// In the order in which a `Deposit` is read.
 pub(super) const COLUMNS: &str = "id, chain_id, block_number, block_hash, block_time, tx_hash, kind, sender, address,
-    user_id, asset, amount, fee, status, reason, version, verdict, detected_at, credited_at";
+    user_id, asset, amount, fee, status, reason, version, verdict, detected_at, credited_at, spelling, vout";
 const CHANGEABLE: &str = "block_number, block_hash, block_time, kind, sender, amount, fee, status, reason, version,
     verdict, detected_at, credited_at";
 const HISTORY: &str = "deposit_id, version, status, reason, block_number, block_hash, amount, changed_at";
@@ -55,6 +57,7 @@ pub async fn save(tx: &mut Tx, deposits: &[&Deposit]) -> Result<()> {
     let row = |d: &&Deposit| params![
         d.id, d.chain, d.block.number, d.block.hash, d.block_time, d.tx_hash, d.kind, d.from, d.address,
         d.user_id, d.asset, d.amount, d.fee, d.state, d.reason, d.version, d.verdict, d.detected_at, d.credited_at,
+        d.spelling, d.vout,
     ];
     let on_conflict = format!("ON CONFLICT (id) DO UPDATE SET {}", take_excluded(CHANGEABLE));
     tx.insert(&format!("deposit_record ({COLUMNS})"), deposits.iter().map(row).collect(), &on_conflict).await

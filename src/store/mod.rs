@@ -30,6 +30,7 @@ pub mod ledger;
 pub mod movements;
 pub mod operations;
 pub mod outbox;
+pub mod outputs;
 pub mod rescans;
 pub mod restrictions;
 pub mod risk;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{Keyset, Tx, listing::Listing, value::Param};
-use crate::model::Address;
+use crate::model::{Address, AnyAddress, ScriptAddress};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Restriction {
@@ -30,8 +30,11 @@ pub async fn set_freezer(tx: &mut Tx, user_id: &str, by_platform: bool, reason: 
 }
 
 /// Like `set_frozen`.
-pub async fn set_blocked(tx: &mut Tx, sender: Address, reason: Option<&str>) -> Result<bool> {
-    set(tx, ["blocked_sender", "address", "blocked_at"], sender, reason).await
+pub async fn set_blocked(tx: &mut Tx, sender: AnyAddress, reason: Option<&str>) -> Result<bool> {
+    let changed = set(tx, ["blocked_sender", "address", "blocked_at"], sender.key(), reason).await?;
+    let sql = "UPDATE blocked_sender SET spelling = $2 WHERE address = $1";
+    tx.execute(sql, params![sender.key(), sender.spelling()]).await?;
+    Ok(changed)
 }
 
 pub async fn on_user(tx: &mut Tx, user_id: &str) -> Result<Option<Restriction>> {
@@ -46,8 +49,11 @@ pub async fn frozen_users(tx: &mut Tx, keyset: Keyset<String>) -> Result<Vec<(St
     Listing::of("frozen_user", "user_id").page(tx, "reason, frozen_at", keyset).await
 }
 
-pub async fn blocked_senders(tx: &mut Tx, keyset: Keyset<Address>) -> Result<Vec<(Address, Restriction)>> {
-    Listing::of("blocked_sender", "address").page(tx, "reason, blocked_at", keyset).await
+pub async fn blocked_senders(
+    tx: &mut Tx,
+    keyset: Keyset<Address>,
+) -> Result<Vec<(Address, (Option<ScriptAddress>, Restriction))>> {
+    Listing::of("blocked_sender", "address").page(tx, "spelling, reason, blocked_at", keyset).await
 }
 
 async fn set(tx: &mut Tx, [table, key, time]: [&str; 3], whom: impl Param, reason: Option<&str>) -> Result<bool> {

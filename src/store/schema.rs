@@ -27,6 +27,11 @@ const MIGRATIONS: &[Migration] = &[
     Migration { both: include_str!("../../migrations/0006_sweeps.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0008_closing.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0007_transfers.sql"), sqlite: "", postgres: "" },
+    Migration {
+        both: include_str!("../../migrations/0009_utxo.sql"),
+        sqlite: "",
+        postgres: include_str!("../../migrations/0009_utxo.postgres.sql"),
+    },
 ];
 
 pub(super) async fn migrate(store: &Store, may_create: bool) -> Result<()> {

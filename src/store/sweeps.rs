@@ -24,12 +24,26 @@ pub struct StoredMandate {
 text_columns!(SweepState, Bytes, u128);
 from_row!(StoredMandate { digest, terms, signatures, expires_at, revoked });
 from_row!(SweepOutcome { block_number, sent, received, gas, top_up, top_up_gas });
-from_row!(Sweep { id, chain, address, index, asset, amount, treasury, state, reason, changed_at, outcome });
+from_row!(Sweep {
+    id,
+    chain,
+    address,
+    index,
+    asset,
+    amount,
+    treasury,
+    state,
+    reason,
+    changed_at,
+    outcome,
+    spelling,
+    treasury_spelling
+});
 from_row!(GasPrice { max, priority });
 from_row!(Attempt { hash, sweep, sender, nonce, amount, gas_limit, price, bytes, signed_at });
 
 const SWEEP: &str = "seq, chain_id, address, derivation_index, asset, amount, treasury, status, reason, changed_at,
-    block_number, sent, received, gas, top_up, top_up_gas";
+    block_number, sent, received, gas, top_up, top_up_gas, spelling, treasury_spelling";
 const ATTEMPT: &str =
     "hash, sweep_seq, sender, nonce, amount, gas_limit, max_fee, priority_fee, signed_bytes, signed_at";
 const MANDATE: &str = "digest, terms, signatures, expires_at, revoked";
@@ -80,10 +94,16 @@ pub async fn last_ids(tx: &mut Tx, chain: ChainId) -> Result<(u64, u64)> {
 
 /// Stores a new sweep, whatever its `id` says, and returns its real one.
 pub async fn add(tx: &mut Tx, s: &Sweep) -> Result<u64> {
-    let sql = "INSERT INTO sweep (chain_id, address, derivation_index, asset, amount, treasury, status, reason, changed_at,
-        sent, received, gas, top_up, top_up_gas) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, '0', '0', '0', '0', '0') RETURNING seq";
-    tx.one(sql, params![s.chain, s.address, s.index, s.asset, s.amount, s.treasury, s.state, s.reason, s.changed_at])
-        .await
+    let sql =
+        "INSERT INTO sweep (chain_id, address, derivation_index, asset, amount, treasury, status, reason, changed_at,
+        spelling, treasury_spelling, sent, received, gas, top_up, top_up_gas)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, '0', '0', '0', '0', '0') RETURNING seq";
+    #[rustfmt::skip]
+    let row = params![
+        s.chain, s.address, s.index, s.asset, s.amount, s.treasury, s.state, s.reason, s.changed_at, s.spelling,
+        s.treasury_spelling,
+    ];
+    tx.one(sql, row).await
 }
 
 /// Returns false, and changes nothing, unless the sweep is stored as `was`.

@@ -78,7 +78,7 @@ macro_rules! text_columns {
 }
 
 text_columns!(String, Amount, Balance, AssetId, DepositId, DepositState, Verdict, TransferKind, SourceMode, AlertKind);
-text_columns!(Account, EntryKind, Direction);
+text_columns!(Account, EntryKind, Direction, ScriptAddress);
 column!(Text, text, Address, alloy::hex::encode_prefixed, str::parse::<Address>);
 column!(Text, text, Hash, alloy::hex::encode_prefixed, str::parse::<Hash>);
 column!(Integer, integer, u64, |n: &u64| n.cast_signed(), |n: i64| anyhow::Ok(n.cast_unsigned()));

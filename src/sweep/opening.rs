@@ -200,7 +200,21 @@ impl Sweeper {
         let (state, reason) =
             failure.map_or((SweepState::Open, String::new()), |why| (SweepState::Failed, why.to_string()));
         let (chain, changed_at, outcome) = (self.chain.id, outbox::now(), SweepOutcome::default());
-        Sweep { id: 0, chain, address, index, asset, amount, treasury, state, reason, changed_at, outcome }
+        Sweep {
+            id: 0,
+            chain,
+            address,
+            index,
+            asset,
+            amount,
+            treasury,
+            state,
+            reason,
+            changed_at,
+            outcome,
+            spelling: None,
+            treasury_spelling: None,
+        }
     }
 
     async fn store_new(&self, round: &Round, sweeps: Vec<Sweep>) -> Result<()> {

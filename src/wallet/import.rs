@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::{
     catalog,
     config::Chain,
-    model::{Address, TypedAddress, check_user_id},
+    model::{Address, AnyAddress, ChainId, ScriptAddress, check_user_id},
     progress::Progress,
     store::{self, Store, addresses::WatchedAddress, chains::ChainState, rescans::Only},
     table::{self, Table},
@@ -24,6 +24,14 @@ pub struct Claim {
     pub address: Address,
     pub line: u32,
     pub user_id: Box<str>,
+    /// Boxed, as a file may hold tens of millions of addresses that have none.
+    pub spelling: Option<Box<ScriptAddress>>,
+}
+
+impl Claim {
+    fn spelled(&self) -> AnyAddress {
+        AnyAddress::new(self.address, self.spelling.as_deref().copied())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -35,7 +43,7 @@ pub struct Imported {
 }
 
 /// Each address once, in order of address.
-pub fn read_import_file(path: &Path, options: &table::Options) -> Result<Vec<Claim>> {
+pub fn read_import_file(path: &Path, chain: ChainId, options: &table::Options) -> Result<Vec<Claim>> {
     let table = Table::open(path, options, &[USER_COLUMN, ADDRESS_COLUMN].concat())?;
     let (user_column, address_column) = (table.required_column(USER_COLUMN)?, table.required_column(ADDRESS_COLUMN)?);
     let mut claims = Vec::new();
@@ -43,8 +51,9 @@ pub fn read_import_file(path: &Path, options: &table::Options) -> Result<Vec<Cla
         ensure!(claims.len() < MAX_ADDRESSES, "a file has at most {MAX_ADDRESSES} addresses: split it");
         let (user_id, address) = (row.text(user_column)?, row.text(address_column)?);
         check_user_id(user_id)?;
-        let TypedAddress(address) = address.parse().with_context(|| format!("address {address:.80?}"))?;
-        claims.push(Claim { address, line: row.place.line, user_id: user_id.into() });
+        let address = AnyAddress::parse_for(chain, address).with_context(|| format!("address {address:.80?}"))?;
+        let spelling = address.spelling().map(Box::new);
+        claims.push(Claim { address: address.key(), line: row.place.line, user_id: user_id.into(), spelling });
         Ok(())
     })?;
     ensure!(!claims.is_empty(), "{} has a header and no addresses", table.name());
@@ -53,7 +62,7 @@ pub fn read_import_file(path: &Path, options: &table::Options) -> Result<Vec<Cla
     if let Some([first, second]) =
         claims.array_windows().find(|[a, b]| a.address == b.address && a.user_id != b.user_id)
     {
-        let Claim { address, line, user_id } = second;
+        let (Claim { line, user_id, .. }, address) = (second, second.spelled());
         let earlier = format!("line {} gives it to {:?}", first.line, first.user_id);
         bail!("{}, line {line}: {address} is given to {user_id:?}, but {earlier}: correct one", table.name());
     }
@@ -81,7 +90,7 @@ pub async fn import(store: &Store, chain: &Chain, claims: &[Claim], credit_from:
             if is_new(claim, rows, &state, credit_from)
                 .with_context(|| format!("nothing was imported: line {}", claim.line))?
             {
-                new.push((&*claim.user_id, claim.address));
+                new.push((&*claim.user_id, claim.spelled()));
             }
         }
         store::addresses::add_imported(&mut tx, chain.id, credit_from, &new).await?;
@@ -105,7 +114,7 @@ pub async fn import(store: &Store, chain: &Chain, claims: &[Claim], credit_from:
 
 /// Fails if the claim contradicts the address's stored rows.
 fn is_new(claim: &Claim, stored: &[WatchedAddress], chain: &ChainState, credit_from: u64) -> Result<bool> {
-    let Claim { address, user_id, .. } = claim;
+    let (address, user_id) = (claim.spelled(), &claim.user_id);
     for row in stored {
         ensure!(
             *row.user_id == **user_id,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::{
     catalog,
     config::Chain,
-    model::{Address, Refusal, Xpub, check_user_id},
+    model::{Address, AnyAddress, ChainId, Refusal, ScriptAddress, Xpub, check_user_id},
     store::{self, Store, Tx},
 };
 
@@ -22,6 +22,13 @@ pub struct Issued {
     pub address: Address,
     /// Its path below the xpub is 0/index.
     pub index: u64,
+    spelling: Option<ScriptAddress>,
+}
+
+impl Issued {
+    pub fn spelled_on(&self, chain: ChainId) -> AnyAddress {
+        AnyAddress::new(self.address, self.spelling.map(|spelling| spelling.on(chain)))
+    }
 }
 
 /// The users' addresses, in order: the same ones every time.
@@ -61,7 +68,11 @@ pub async fn skip_indexes(tx: &mut Tx, wallet: Address, count: u64) -> Result<u6
 
 async fn already_issued(tx: &mut Tx, wallet: Address, users: &[String]) -> Result<HashMap<String, Issued>> {
     let rows = store::addresses::of_users(tx, users).await?.into_iter().filter(|row| row.wallet == Some(wallet));
-    Ok(rows.filter_map(|row| Some((row.user_id, Issued { address: row.address, index: row.index? }))).collect())
+    Ok(rows
+        .filter_map(|row| {
+            Some((row.user_id, Issued { address: row.address, index: row.index?, spelling: row.spelling }))
+        })
+        .collect())
 }
 
 async fn issue_missing(
@@ -80,14 +91,19 @@ async fn issue_missing(
     let mut stride = missing.len();
     while free.len() < missing.len() {
         let candidates = derive(xpub.clone(), next_index, stride).await?;
-        let taken: HashSet<_> = store::addresses::find(tx, &candidates).await?.iter().map(|row| row.address).collect();
-        let untaken = candidates.into_iter().zip(next_index..).filter(|(address, _)| !taken.contains(address));
-        free.extend(untaken.map(|(address, index)| Issued { address, index }));
+        let keys: Vec<_> = candidates.iter().map(AnyAddress::key).collect();
+        let taken: HashSet<_> = store::addresses::find(tx, &keys).await?.iter().map(|row| row.address).collect();
+        let untaken = keys.into_iter().zip(&candidates).zip(next_index..).filter(|((key, _), _)| !taken.contains(key));
+        free.extend(untaken.map(|((address, new), index)| Issued { address, index, spelling: new.spelling() }));
         next_index += stride as u64;
         stride = USERS_AT_ONCE.min(stride * 2);
     }
 
-    let rows: Vec<_> = missing.iter().zip(&free).map(|(user, new)| (user.as_str(), new.index, new.address)).collect();
+    let rows: Vec<_> = missing
+        .iter()
+        .zip(&free)
+        .map(|(user, new)| (user.as_str(), new.index, AnyAddress::new(new.address, new.spelling)))
+        .collect();
     if let Some((_, last_index, _)) = rows.last() {
         store::addresses::add_issued(tx, wallet, &rows).await?;
         store::addresses::set_next_index(tx, wallet, last_index + 1).await?;
@@ -96,7 +112,7 @@ async fn issue_missing(
     Ok(())
 }
 
-async fn derive(xpub: Xpub, first_index: u64, count: usize) -> Result<Vec<Address>> {
+async fn derive(xpub: Xpub, first_index: u64, count: usize) -> Result<Vec<AnyAddress>> {
     let indexes = u32::try_from(first_index).ok().zip(u32::try_from(first_index + count as u64).ok());
     let (first, end) = indexes.context("the xpub has run out of indexes")?;
     let batches: Vec<_> =

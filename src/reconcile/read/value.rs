@@ -6,6 +6,7 @@ use alloy::hex;
 use anyhow::{Context, Result};
 
 use crate::{
+    model::ScriptAddress,
     reconcile::{Decimal, Kind, decimal::Number},
     table,
     window::Window,
@@ -95,6 +96,7 @@ impl Values {
             if !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit) {
                 (cell, any_case) = (digits, true);
             }
+            any_case |= ScriptAddress::looks_like_bech32(cell);
         }
         let capitals;
         if !cell.is_ascii() {

@@ -229,7 +229,7 @@ impl Sim {
         let (address, user_id) = (LEGACY[which], LEGACY_USERS[which]);
         let stated = self.desk().model.owners.get(&address).and_then(|owner| owner.credit_from);
         let credit_from = stated.unwrap_or(credit_from);
-        let claim = wallet::Claim { address, line: 1, user_id: user_id.into() };
+        let claim = wallet::Claim { address, line: 1, user_id: user_id.into(), spelling: None };
         wallet::import(&self.store, &self.chain(), &[claim], credit_from).await?;
         self.note(format!("  imported {address} from block {credit_from}"));
         self.desk().model.owners.insert(address, Owner { user_id: user_id.into(), credit_from: Some(credit_from) });
