@@ -16,6 +16,7 @@ pub mod model;
 pub mod profile;
 pub mod progress;
 pub mod source;
+pub mod watchdog;
 
 // The outside: database, endpoints, files.
 pub mod http;
@@ -32,11 +33,13 @@ pub mod evm;
 pub mod export;
 pub mod follow;
 pub mod keys;
+pub mod lag;
 pub mod ledger;
 pub mod lookup;
 pub mod outbox;
 pub mod reconcile;
 pub mod restrict;
+pub mod retention;
 pub mod status;
 pub mod sweep;
 pub mod transfer;
@@ -49,3 +52,4 @@ pub mod api;
 pub mod cli;
 pub mod jobs;
 pub mod service;
+pub mod telemetry;

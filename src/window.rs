@@ -48,8 +48,9 @@ pub async fn check(tx: &mut Tx, config: &Config, window: &Window) -> Result<Vec<
         let (name, state) = (&chain.name, store::chains::find(tx, chain.id).await?);
         let state = settled_past(name, state, window.end)?;
         let blocks = store::blocks::within(tx, chain.id, window).await?;
+        let at_most = store::blocks::at_most_within(tx, chain.id, window).await?;
         for rescan in store::rescans::unfinished(tx, chain.id).await? {
-            if blocks.is_none_or(|(first, last)| rescan.next_block <= last + 1 && rescan.blocks.end() + 1 >= first) {
+            if at_most.is_none_or(|(first, last)| rescan.next_block <= last + 1 && rescan.blocks.end() + 1 >= first) {
                 let (id, next) = (rescan.id, rescan.next_block);
                 Err(Undecided::NotYet(format!(
                     "rescan {id} of {name} is at block {next}: let `run` or `sync` finish it"

@@ -37,7 +37,7 @@ use self::{
     problem::Problem,
     routes::Subject,
 };
-use crate::service::Service;
+use crate::{service::Service, telemetry::Telemetry};
 
 /// The handlers' state.
 type App = State<Arc<Service>>;
@@ -60,8 +60,8 @@ const SUBJECTS: &[Subject] = &[
     ("Monitoring", document::routes),
 ];
 
-/// Installs the process's metrics recorder, so call it once. `stop` ends long polls.
-pub fn router(service: Arc<Service>, stop: CancellationToken) -> Result<Router> {
+/// `stop` ends long polls.
+pub fn router(service: Arc<Service>, telemetry: Telemetry, stop: CancellationToken) -> Result<Router> {
     let settings = &service.config.api;
     let (router, document) = routes::assemble(SUBJECTS, &Arc::new(Gate::new(service.store.clone(), settings)));
     let lookups = Rate::new(settings.lookups_per_second, "transaction lookups");
@@ -74,7 +74,7 @@ pub fn router(service: Arc<Service>, stop: CancellationToken) -> Result<Router> 
         .layer(DefaultBodyLimit::max(settings.max_body_bytes))
         .layer(Extension(document::Rendered::new(&document)?))
         .layer(Extension(transactions::LookupRate(Arc::new(lookups))))
-        .layer(Extension(monitoring::install_recorder()?))
+        .layer(Extension(telemetry))
         .layer(Extension(stop))
         .with_state(service))
 }

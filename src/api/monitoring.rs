@@ -1,4 +1,4 @@
-//! How the service is doing: probes and metrics, which need no key, and each chain's status.
+//! How the service is doing: probes and metrics, which need no key, and each chain's status and lag.
 
 use std::time::Duration;
 
@@ -8,43 +8,38 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
-use metrics::{describe_gauge, gauge};
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
     App,
+    input::{Path, Query},
     page::Page,
     problem::{Problem, Reply},
     routes::{ANY_ROLE, Routes},
 };
 use crate::{
-    outbox,
+    lag,
     status::{self, ChainStatus},
-    store,
+    store::{self, lag::LagSample},
+    telemetry::Telemetry,
+    watchdog,
 };
 
-const LATENCY_BUCKETS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
 const WAIT_FOR_DATABASE: Duration = Duration::from_secs(3);
+const MAX_HOURS: u16 = 31 * 24;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Lookback {
+    #[param(minimum = 1, maximum = 744, default = 1)]
+    hours: Option<u16>,
+}
 
 pub fn routes() -> Routes {
     let probes = Routes::default().open(routes!(healthz)).open(routes!(readyz)).open(routes!(scrape));
-    probes.allow(ANY_ROLE, routes!(get_status))
-}
-
-pub fn install_recorder() -> Result<PrometheusHandle> {
-    let recorder = PrometheusBuilder::new().set_buckets(&LATENCY_BUCKETS)?.install_recorder()?;
-    describe_gauge!("chaintally_sync_lag_blocks", "Blocks between the agreed head and the last one indexed.");
-    describe_gauge!("chaintally_sync_lag_seconds", "The age of the last block indexed.");
-    // Histogram samples pile up until they are folded in, scraped or not.
-    let upkeep = recorder.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(Duration::from_secs(5)).await;
-            upkeep.run_upkeep();
-        }
-    });
-    Ok(recorder)
+    probes.allow(ANY_ROLE, routes!(get_status)).allow(ANY_ROLE, routes!(get_lag))
 }
 
 /// Get each chain's head, cursor, lag, endpoint health and alerts
@@ -53,10 +48,33 @@ async fn get_status(app: App) -> Reply<Page<ChainStatus>> {
     Ok(Page::whole(status::of_chains(&mut app.store.read().await?, &app.config).await?))
 }
 
-/// Say that the process is alive
-#[utoipa::path(get, path = "/healthz", responses((status = OK, body = str)))]
-async fn healthz() -> &'static str {
-    "ok\n"
+/// Get a chain's lag over the last hours
+///
+/// Oldest first, in some 360 points at most, each the worst of its stretch. While no instance ran, there are none.
+#[utoipa::path(
+    get,
+    path = "/v1/chains/{chain}/lag",
+    params(("chain" = String, Path, description = "Its name"), Lookback),
+    responses((status = OK, body = Page<LagSample>), (status = NOT_FOUND, description = "There is no such chain"))
+)]
+async fn get_lag(app: App, Path(chain): Path<String>, Query(lookback): Query<Lookback>) -> Reply<Page<LagSample>> {
+    let hours = lookback.hours.unwrap_or(1);
+    if !(1..=MAX_HOURS).contains(&hours) {
+        return Err(Problem::invalid(format!("hours must be from 1 to {MAX_HOURS}")));
+    }
+    let chain = app.config.chain_named(&chain).map_err(|why| Problem::new(StatusCode::NOT_FOUND, why.to_string()))?;
+    Ok(Page::whole(lag::history(&mut app.store.read().await?, chain.id, hours).await?))
+}
+
+/// Say whether the process is alive, or needs a restart
+#[utoipa::path(
+    get,
+    path = "/healthz",
+    responses((status = OK, body = str), (status = SERVICE_UNAVAILABLE, description = "A background task is stuck"))
+)]
+async fn healthz() -> Result<&'static str, Problem> {
+    watchdog::check().map_err(|stuck| Problem::new(StatusCode::SERVICE_UNAVAILABLE, stuck.to_string()))?;
+    Ok("ok\n")
 }
 
 /// Say whether requests can be served, which takes the database
@@ -75,28 +93,7 @@ async fn readyz(app: App) -> Result<&'static str, Problem> {
 }
 
 /// Get metrics for Prometheus
-#[utoipa::path(
-    get,
-    path = "/metrics",
-    responses((status = OK, body = str), (status = SERVICE_UNAVAILABLE, description = "The database does not answer"))
-)]
-async fn scrape(app: App, Extension(recorder): Extension<PrometheusHandle>) -> Result<impl IntoResponse, Problem> {
-    // Gauges are read from the store at each scrape, so lag grows while a follower is stuck.
-    outbox::destinations::set_gauges(&mut app.store.read().await?).await?;
-    crate::jobs::set_gauges(&mut app.store.read().await?, &app.config).await?;
-    for status in status::of_chains(&mut app.store.read().await?, &app.config).await? {
-        let gauges = [
-            ("chaintally_sync_lag_blocks", status.lag_blocks),
-            ("chaintally_sync_lag_seconds", status.lag_seconds),
-            ("chaintally_following", Some(status.following.into())),
-            ("chaintally_head_block", status.head),
-            ("chaintally_cursor_block", status.cursor),
-            ("chaintally_pending_deposits", Some(status.pending_deposits)),
-            ("chaintally_open_alerts", Some(status.alerts.len() as u64)),
-        ];
-        for (name, value) in gauges.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            gauge!(name, "chain" => status.chain.clone()).set(value as f64);
-        }
-    }
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], recorder.render()))
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
+async fn scrape(app: App, Extension(telemetry): Extension<Telemetry>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], telemetry.render(&app.store, &app.config).await)
 }

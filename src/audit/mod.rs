@@ -48,6 +48,7 @@ pub async fn audit(station: &Station, wait: Wait<'_>) -> Result<Report> {
     let mut tx = station.store.write().await?;
     let state = ChainState { unaudited_since: Some(Timestamp::now()), ..station.followed_state(&mut tx).await? };
     store::chains::save(&mut tx, &state).await?;
+    store::figures::save_audit(&mut tx, state.id, report.drifts.len()).await?;
     let alert = report.alert_message().map(|message| Alert::new(AlertKind::AuditDrift, "", message));
     outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::AuditDrift, alert.as_slice()).await?;
     tx.commit().await?;

@@ -3,6 +3,7 @@
 mod address;
 mod audit;
 mod chain;
+mod completions;
 mod context;
 mod day;
 mod deposit;
@@ -115,6 +116,8 @@ enum Command {
     /// Move credited funds to the treasury
     #[command(subcommand)]
     Sweep(sweep::Command),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// Begin a new epoch after restoring a backup, before anything else runs
     Restored(restored::Args),
 }
@@ -169,6 +172,7 @@ impl Command {
             Self::Sweep(command) => sweep::run(command, context).await?,
             Self::Day(command) => day::day(command, context).await?,
             Self::Break(command) => day::breaks(command, context).await?,
+            Self::Completions { shell } => completions::run(shell)?,
             Self::Restored(args) => restored::run(args, context).await?,
         }
         Ok(ExitCode::SUCCESS)

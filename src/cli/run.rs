@@ -7,7 +7,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tracing::Instrument;
 
 use super::{Context, context::stop_signal, job};
-use crate::{api, closing, jobs, service};
+use crate::{api, closing, jobs, service, telemetry::Telemetry, watchdog};
 
 /// How long requests in flight may take after the signal to stop.
 const GRACE: Duration = Duration::from_secs(5);
@@ -17,6 +17,8 @@ const FOLLOW_UP_EVERY: Duration = Duration::from_secs(300);
 pub async fn run(context: &Context) -> Result<()> {
     let stop = stop_signal()?;
     let service = Arc::new(context.service().await?);
+    let telemetry = Telemetry::install(&service.config)?;
+    watchdog::arm(Duration::from_secs(service.config.watchdog.stall_after_seconds.get().into()));
     service.check_followable().await?;
     let worker = job::worker(context, &service.config, &service.store)?;
     let _compensation = service::start_compensation(&service).await?;
@@ -25,10 +27,11 @@ pub async fn run(context: &Context) -> Result<()> {
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}: set [api] listen"))?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
     let couriers = service::start_delivery(&service, &stop).await?;
-    let server = axum::serve(listener, api::router(service.clone(), stop.clone())?)
+    let server = axum::serve(listener, api::router(service.clone(), telemetry, stop.clone())?)
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
-    let worker = tokio::spawn(worker.serve(stop.clone()));
+    let worker = tokio::spawn(watchdog::watch("jobs", worker.serve(stop.clone())));
+    let _upkeep = service::start_upkeep(&service);
     tokio::spawn(
         stop.clone().run_until_cancelled_owned(jobs::take_requests(service.config.clone(), service.store.clone())),
     );

@@ -46,7 +46,7 @@ fn describe(chains: &[ChainStatus]) -> String {
             head,
             cursor,
             settled,
-            blocks,
+            if status.lag_estimated { format!("~{blocks}") } else { blocks },
             seconds,
             status.pending_deposits.to_string(),
         ]

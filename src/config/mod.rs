@@ -10,6 +10,7 @@ mod pattern;
 mod place;
 mod sweep;
 mod text;
+mod upkeep;
 
 use std::{
     collections::BTreeMap,
@@ -33,6 +34,7 @@ pub use pattern::FilePattern;
 pub use place::{Ftp, Place, Server, Sftp};
 pub use sweep::Sweeping;
 pub use text::{Expanded, PASSPHRASE_VARIABLE, Secret};
+pub use upkeep::{Retention, Watchdog};
 
 use crate::model::{ChainId, Refusal};
 
@@ -53,6 +55,8 @@ pub struct Config {
     pub destinations: Vec<Destination>,
     pub jobs: Vec<Job>,
     pub tasks: Tasks,
+    pub retention: Retention,
+    pub watchdog: Watchdog,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +98,10 @@ struct File {
     jobs: BTreeMap<String, job::Section>,
     #[serde(default)]
     tasks: Tasks,
+    #[serde(default)]
+    retention: Retention,
+    #[serde(default)]
+    watchdog: Watchdog,
 }
 
 impl Config {
@@ -146,6 +154,8 @@ impl Config {
             destinations,
             jobs,
             tasks,
+            retention: file.retention,
+            watchdog: file.watchdog,
         })
     }
 

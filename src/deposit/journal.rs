@@ -11,7 +11,7 @@ use crate::{
     ledger,
     model::{Amount, ChainId, Deposit, DepositId, DepositState, Entry},
     outbox,
-    store::{self, Tx, deposits::Change},
+    store::{self, Tx, deposits::Change, figures::CountChanges},
 };
 
 /// More versions than one deposit reaches, so that an epoch's are all above the last one's.
@@ -25,12 +25,14 @@ pub struct Journal {
     /// Where each deposit's last change is.
     latest: HashMap<DepositId, usize>,
     entries: Vec<Entry>,
+    counts: CountChanges,
 }
 
 impl Journal {
     pub async fn open(tx: &mut Tx) -> Result<Self> {
         let version_floor = store::outbox::epoch(tx).await? * VERSIONS_PER_EPOCH;
-        Ok(Self { now: outbox::now(), version_floor, changes: vec![], latest: HashMap::new(), entries: vec![] })
+        let (changes, latest, entries, counts) = Default::default();
+        Ok(Self { now: outbox::now(), version_floor, changes, latest, entries, counts })
     }
 
     /// Takes off the chain every deposit in this block or a later one.
@@ -68,6 +70,7 @@ impl Journal {
         let deposits: Vec<_> = last_changes.map(|at| &self.changes[at]).collect();
 
         store::deposits::save(tx, &deposits).await?;
+        store::figures::change_deposit_counts(tx, &self.counts).await?;
         store::deposits::add_history(tx, &history).await?;
         ledger::post(tx, &self.entries, self.now).await?;
         store::outbox::append(tx, &events).await?;
@@ -81,6 +84,8 @@ impl Journal {
         if let Some(earlier) = earlier {
             (found.state, found.version) = (earlier.state, earlier.version);
             found.verdict = found.verdict.or(earlier.verdict.filter(|_| earlier.amount == found.amount));
+        } else {
+            self.count(&found, 1);
         }
         let reason = format!("mined in block {}", found.block.number);
         self.change(found, DepositState::Pending, reason).map(drop)
@@ -107,11 +112,17 @@ impl Journal {
         let stale = self.current(id).is_some_and(|current| current.version != deposit.version);
         ensure!(!stale, "{id} was changed twice from one version");
 
+        self.count(&deposit, -1);
         (deposit.state, deposit.reason) = (state, reason);
+        self.count(&deposit, 1);
         deposit.version = deposit.version.max(self.version_floor) + 1;
         self.entries.extend(states::entries(from, &deposit));
         self.latest.insert(id, self.changes.len());
         Ok(self.changes.push_mut(deposit))
+    }
+
+    fn count(&mut self, deposit: &Deposit, by: i64) {
+        *self.counts.entry((deposit.chain, deposit.state)).or_default() += by;
     }
 
     /// The deposit as this journal has left it, if it has changed it.

@@ -79,7 +79,7 @@ impl Follower {
         let unmoved = state.position == before.position && state.next_block(chain.start_block) == first.at.number;
         ensure!(unmoved, "the cursor moved while blocks were fetched");
         state.first_block.get_or_insert(first.at.number);
-        (state.position, state.head_number) = (position, Some(survey.tip.at.number));
+        (state.position, state.head_number) = (position, self.condition().head_number);
         store::coverage::add(&mut tx, chain.id, &self.scope, first.into(), last.into()).await?;
 
         let mut journal = Journal::open(&mut tx).await?;

@@ -13,9 +13,13 @@ mod scope;
 mod unwind;
 mod watchlist;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
+use tokio::time::Instant;
 
 pub(crate) use anchor::Anchor;
 pub use lease::{Claim, LeaseLost};
@@ -26,9 +30,11 @@ use crate::{
     config::Chain,
     deposit::{self, Blocklist, Journal},
     model::Scope,
-    source::Source,
+    source::{Source, SourceError, Survey},
     store::{Store, Tx, chains::ChainState},
 };
+
+const SURVEY_AT_LEAST_EVERY: Duration = Duration::from_secs(5);
 
 /// What it takes to work on one chain.
 #[derive(Clone)]
@@ -53,6 +59,8 @@ pub struct Follower {
 /// What the next heartbeat reports.
 #[derive(Default)]
 struct Condition {
+    /// Absent while a survey is under way.
+    surveyed_at: Option<Instant>,
     head_number: Option<u64>,
     lacks_finalized: bool,
     paused_because: Option<String>,
@@ -83,14 +91,8 @@ impl Station {
 
 impl Follower {
     pub async fn step(&self) -> Result<Step> {
-        let Station { store, source, .. } = &self.station;
-        let survey = source.survey().await;
-        if let Ok(survey) = &survey {
-            let mut condition = self.condition();
-            condition.head_number = Some(survey.tip.at.number);
-            condition.lacks_finalized = survey.finalized.is_none();
-        }
-        let state = self.fenced(&mut store.read().await?).await?;
+        let survey = self.survey().await;
+        let state = self.fenced(&mut self.station.store.read().await?).await?;
         if let Some(reason) = state.halted_because {
             return Ok(Step::Halted(reason));
         }
@@ -104,6 +106,15 @@ impl Follower {
         }
     }
 
+    /// Keeps the head and the endpoints' health up to date while a step takes long.
+    pub async fn survey_if_overdue(&self) {
+        let overdue = SURVEY_AT_LEAST_EVERY.max(self.station.chain.poll_interval * 2);
+        if self.condition().surveyed_at.is_some_and(|at| at.elapsed() >= overdue) {
+            // A failure shows in the endpoints' health.
+            _ = self.survey().await;
+        }
+    }
+
     /// Says why the chain is not advancing, or that it is again. The next heartbeat makes it an alert.
     pub fn set_paused(&self, because: Option<String>) {
         self.condition().paused_because = because;
@@ -111,6 +122,18 @@ impl Follower {
 
     pub fn set_rescan_paused(&self, because: Option<String>) {
         self.condition().rescan_paused_because = because;
+    }
+
+    async fn survey(&self) -> Result<Survey, SourceError> {
+        self.condition().surveyed_at = None;
+        let survey = self.station.source.survey().await;
+        let mut condition = self.condition();
+        condition.surveyed_at = Some(Instant::now());
+        if let Ok(survey) = &survey {
+            condition.head_number = Some(survey.tip.at.number);
+            condition.lacks_finalized = survey.finalized.is_none();
+        }
+        survey
     }
 
     fn condition(&self) -> std::sync::MutexGuard<'_, Condition> {

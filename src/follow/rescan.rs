@@ -57,6 +57,7 @@ impl Follower {
 
         let Scanned { mut tx, state, owners, mut sightings } = self.scan(&before, &scope, batch).await?;
         anchor.check(&mut tx).await?;
+        store::blocks::thin_again_from(&mut tx, chain.id, first.at.number).await?;
         let stored = store::movements::in_blocks(&mut tx, chain.id, first.at.number..=last.at.number).await?;
         // A stand-in has no transaction either, and could pass for a withdrawal.
         let real = stored.iter().filter(|movement| movement.kind != TransferKind::Unexplained);

@@ -91,6 +91,7 @@ impl Follower {
 
         tracing::warn!(chain = chain.name, from_block = lost, depth, "unwound a reorg");
         metrics::counter!("chaintally_reorgs_total", "chain" => chain.name.clone()).increment(1);
+        metrics::histogram!("chaintally_reorg_depth_blocks", "chain" => chain.name.clone()).record(depth as f64);
         Ok(true)
     }
 

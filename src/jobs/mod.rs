@@ -62,14 +62,6 @@ pub async fn status(tx: &mut Tx, config: &Config) -> Result<Vec<JobStatus>> {
     Ok(statuses)
 }
 
-/// Read from the store, since tasks end in processes of their own.
-pub async fn set_gauges(tx: &mut Tx, config: &Config) -> Result<()> {
-    for job in status(tx, config).await? {
-        metrics::gauge!("chaintally_job_alerting", "job" => job.name).set(u8::from(job.alerting));
-    }
-    Ok(())
-}
-
 pub async fn latest(tx: &mut Tx, filter: &Filter) -> Result<Option<Task>> {
     let newest = Keyset { after: None, limit: 1, descending: true };
     Ok(store::tasks::page(tx, filter, newest).await?.pop().map(|(_, task)| task))

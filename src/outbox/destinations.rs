@@ -80,21 +80,6 @@ pub async fn status(tx: &mut Tx) -> Result<Vec<Status>> {
     Ok(statuses)
 }
 
-/// Called at each scrape, so that the gauges grow while delivery is stuck, and are right on a standby too.
-pub async fn set_gauges(tx: &mut Tx) -> Result<()> {
-    for status in status(tx).await? {
-        let gauges = [
-            ("chaintally_outbox_backlog", status.backlog),
-            ("chaintally_outbox_oldest_seconds", status.oldest_seconds),
-            ("chaintally_outbox_dead_letters", status.dead_letters),
-        ];
-        for (name, value) in gauges {
-            metrics::gauge!(name, "destination" => status.name.clone()).set(value as f64);
-        }
-    }
-    Ok(())
-}
-
 /// Returns how many deliveries it has queued. Each gets a new `retry_for`.
 pub async fn replay(store: &Store, replay: &Replay, act: &Act) -> Result<u64> {
     let mut tx = store.write().await?;

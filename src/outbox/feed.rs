@@ -59,7 +59,7 @@ pub async fn read(
 }
 
 /// Deletes the oldest events, up to the first that is not `before` this time or that a destination still needs.
-pub async fn prune(store: &Store, before: Timestamp, act: &Act) -> Result<u64> {
+pub async fn prune(store: &Store, before: Timestamp, by_hand: Option<&Act>) -> Result<u64> {
     let mut pruned = 0;
     loop {
         let mut tx = store.write().await?;
@@ -71,7 +71,7 @@ pub async fn prune(store: &Store, before: Timestamp, act: &Act) -> Result<u64> {
         let Some((seq, _)) = oldest.take_while(|(seq, time)| *seq < needed && *time < before).last() else {
             return Ok(pruned);
         };
-        if pruned == 0 {
+        if let (0, Some(act)) = (pruned, by_hand) {
             store::acts::record(&mut tx, act, "events.prune", &format!("events before {before:.0}")).await?;
         }
         pruned += store::outbox::prune(&mut tx, seq).await?;

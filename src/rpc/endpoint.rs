@@ -151,6 +151,7 @@ impl Endpoint {
             return Err(Fault::new(Unreachable, format!("no answer within {limit:?}")));
         };
         let response = response.map_err(|why| Fault::new(Unreachable, why))?;
+        crate::watchdog::pulse();
         histogram!("chaintally_rpc_request_duration_seconds", self.labels("method", calls[0].method))
             .record(sent.elapsed());
         if lane == Lane::Header {

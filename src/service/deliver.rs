@@ -6,7 +6,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::Service;
-use crate::outbox::{self, destinations, transport};
+use crate::{
+    outbox::{self, destinations, transport},
+    watchdog,
+};
 
 /// The tasks end soon after `stop`, once they have saved their progress.
 pub async fn start_delivery(service: &Service, stop: &CancellationToken) -> Result<JoinSet<()>> {
@@ -15,7 +18,8 @@ pub async fn start_delivery(service: &Service, stop: &CancellationToken) -> Resu
     for destination in service.config.destinations.clone() {
         let span = tracing::info_span!("destination", name = destination.name);
         let via = transport::open(&destination).with_context(|| destination.name.clone())?;
-        couriers.spawn(outbox::keep_delivering(service.store.clone(), destination, via, stop.clone()).instrument(span));
+        let courier = outbox::keep_delivering(service.store.clone(), destination, via, stop.clone());
+        couriers.spawn(watchdog::watch("delivery", courier).instrument(span));
     }
     Ok(couriers)
 }

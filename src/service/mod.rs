@@ -5,6 +5,7 @@ mod once;
 mod repeat;
 mod steady;
 mod transfers;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub use once::{catch_up, catch_up_unless_followed};
 pub use repeat::{Pace, repeat};
 pub use steady::keep_following;
 pub use transfers::start_compensation;
+pub use upkeep::start_upkeep;
 
 use crate::{
     config::Config,

@@ -35,6 +35,7 @@ pub async fn keep_following(station: &Station, stop: &CancellationToken) -> Resu
             () = repeat("following", poll, || follow(&follower, &failing_since)) => {}
             () = repeat("the rescan", poll.max(STANDBY_POLL), || rescan(&follower, &rescan_failing_since)) => {}
             () = repeat("the audit", Duration::from_secs(1), || audit_if_due(station)) => {}
+            () = repeat("watching the head", Duration::from_secs(1), || follower.survey_if_overdue().map(|()| Ok(Pace::Idle))) => {}
             () = keep_lease(&follower) => {}
             () = stop.cancelled() => {}
         }
@@ -116,7 +117,7 @@ async fn audit_if_due(station: &Station) -> Result<Pace> {
         Ok(report) => tracing::info!(block = report.block_number, drifts = report.drifts.len(), "audited"),
         Err(error) => {
             tracing::warn!("the audit is undecided, and will be tried again: {error:#}");
-            sleep(RETRY_AUDIT_AFTER.min(interval)).await;
+            crate::watchdog::rest_until(Instant::now() + RETRY_AUDIT_AFTER.min(interval)).await;
         }
     }
     Ok(Pace::Idle)

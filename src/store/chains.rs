@@ -89,7 +89,8 @@ pub async fn save(tx: &mut Tx, state: &ChainState) -> Result<()> {
     let sql = "UPDATE chain SET founded_at_block = $2, first_block = $3, scope = $4,
         cursor_number = $5, cursor_hash = $6, cursor_time = $7, settled_number = $8, settled_hash = $9, settled_time = $10,
         finalized_number = $11, finalized_hash = $12, halted_because = $13, lease_epoch = $14, lease_expires_at = $15,
-        head_number = $16, endpoints = $17, unaudited_since = $18 WHERE chain_id = $1";
+        head_number = $16, endpoints = $17, unaudited_since = $18,
+        head_moved_at = CASE WHEN head_number IS DISTINCT FROM $16 THEN $19 ELSE head_moved_at END WHERE chain_id = $1";
     let params = params![
         state.id,
         state.founded_at_block,
@@ -109,6 +110,7 @@ pub async fn save(tx: &mut Tx, state: &ChainState) -> Result<()> {
         state.head_number,
         serde_json::to_string(&state.endpoints)?,
         state.unaudited_since,
+        Timestamp::now(),
     ];
     tx.execute(sql, params).await.map(drop)
 }

@@ -24,8 +24,10 @@ pub mod coverage;
 pub mod cut_off;
 pub mod delivery;
 pub mod deposits;
+pub mod figures;
 pub mod freezes;
 pub mod keys;
+pub mod lag;
 pub mod ledger;
 pub mod movements;
 pub mod operations;
@@ -67,6 +69,7 @@ const TAKE_POSTGRES_TURN: &str =
 impl Store {
     /// A consistent snapshot. Drop it when done.
     pub async fn read(&self) -> Result<Tx> {
+        crate::watchdog::pulse();
         let connection = match &self.pools {
             Pools::Sqlite { readers, .. } => readers.begin().await.map(Connection::Sqlite),
             Pools::Postgres { readers, .. } => {
@@ -78,6 +81,7 @@ impl Store {
 
     /// Waits for the turn to write. Dropping it without `commit` changes nothing.
     pub async fn write(&self) -> Result<Tx> {
+        crate::watchdog::pulse();
         let begin = async {
             Ok::<_, sqlx::Error>(match &self.pools {
                 Pools::Sqlite { writer, .. } => Connection::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),

@@ -51,6 +51,11 @@ impl Queue {
         !self.due.is_empty()
     }
 
+    /// How many addresses wait for more than the schedule.
+    pub fn waiting(&self) -> usize {
+        self.due.len() + self.blocked.len()
+    }
+
     /// Looks at the address again later, and not at once.
     pub fn defer(&mut self, address: Address) {
         let scheduled = self.due.remove(&address).unwrap_or(true);

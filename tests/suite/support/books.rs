@@ -27,6 +27,10 @@ impl Project {
             UNION ALL SELECT subject || ' -1' FROM local_message WHERE type = 'deposit.reversed'";
         let once_each = totals(credited.iter().map(|deposit| format!("{} 1", text(deposit, "id"))));
         assert_eq!(totals(self.database.query(events).await), once_each, "events");
+
+        let miscounted =
+            "SELECT status || ' 1' FROM deposit_record UNION ALL SELECT status || ' ' || -deposits FROM deposit_count";
+        assert_eq!(totals(self.database.query(miscounted).await), BTreeMap::new(), "counts");
     }
 
     /// `expect`, once a running service has got there.
