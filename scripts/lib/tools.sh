@@ -118,6 +118,8 @@ need_file_servers() {
     need_python_packages ftp pyftpdlib==2.2.0 pyopenssl==26.5.1
 }
 
+need_prometheus() { { has prometheus && has promtool; } || apt_install_server prometheus; }
+
 need_mariadb() {
     PATH="$PATH:/usr/sbin"
     has mariadbd || apt_install_server mariadb-server

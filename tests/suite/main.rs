@@ -14,6 +14,7 @@ mod endpoints;
 mod events;
 mod harness;
 mod jobs;
+mod monitoring;
 mod reconcile;
 mod simulation;
 mod store;

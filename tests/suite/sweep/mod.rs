@@ -22,14 +22,14 @@ const TERMS: &str =
     "--chain local --treasury 0x000000000000000000000000000000000000c01d --max-gas-price 500 --fee-cap 50 --days 1";
 
 /// A project with its seed sealed, two of three approvers required, and a funded gas wallet.
-struct Treasury<'a> {
+pub struct Treasury<'a> {
     anvil: &'a Anvil,
-    project: Project,
+    pub project: Project,
     gas_wallet: Address,
 }
 
 impl<'a> Treasury<'a> {
-    async fn new(anvil: &'a Anvil, engine: Engine) -> Self {
+    pub async fn new(anvil: &'a Anvil, engine: Engine) -> Self {
         let mut project = Project::following(anvil, engine).await;
         project.env("CHAINTALLY_PASSPHRASE", "correct horse battery");
         project.set("chains.local.sweep.bump_after_seconds", 1);
