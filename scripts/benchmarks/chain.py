@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from .databases import SQLITE, Database
 from .harness import Bench, BenchError, Contender, expect, run, say
 
 TOKENS = {"USDT": "0xdac17f958d2ee523a2206206994597c13d831ec7", "USDC": "0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48"}
@@ -62,12 +63,12 @@ def sync(
     source: str = "receipts",
     native: bool = True,
     traces: bool = False,
-    database: str = "sqlite://chaintally.db",
+    database: Database = SQLITE,
 ) -> Contender:
     """`sync` from block 1 into a new database. Its credited deposits must be exactly those planted."""
     binary = bench.binary()
     configuration = f"""
-        database = "{database}"
+        database = "{database.url}"
 
         [chains.ethereum]
         chain_id = 1
@@ -83,6 +84,7 @@ def sync(
 
     def prepare(folder: Path) -> None:
         (folder / "chaintally.toml").write_text(configuration)
+        run(database.drop, folder)
         run([binary, "init"], folder)
         run([binary, "address", "import", chain.addresses, "--chain=ethereum", "--credit-from=1"], folder)
 

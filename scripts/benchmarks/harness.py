@@ -170,6 +170,25 @@ def node_modules_with(package: str, version: str) -> Path:
     return Path(_shell("npm_folder", package, version))
 
 
+def service(bench: Bench, start: str, variable: str) -> str:
+    """Starts one of scripts/lib/services.sh, and returns its URL."""
+    script = f'. "$0"; {start}; echo "${variable}"; cat'
+    return first_line(bench, ["bash", "-c", script, ROOT / "scripts/lib/common.sh"])
+
+
+def first_line(bench: Bench, command: Command) -> str:
+    """Of a server that ends when its input closes, which is after the last benchmark."""
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    output = bench.cleanup.enter_context(server).stdout
+    if not (line := output.readline().strip() if output else ""):
+        raise BenchError(f"{command[0]} did not start")
+    return line
+
+
+def need_command(command: str, package: str) -> None:
+    _shell("need_command", command, package)
+
+
 def free_port() -> int:
     return int(_shell("free_port"))
 

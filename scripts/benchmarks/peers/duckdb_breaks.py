@@ -16,13 +16,21 @@ READERS = {
     "jsonl": f"read_json(${{side}}, columns = {{{COLUMNS}}}, format = 'newline_delimited')",
 }
 
+# The database's own export has no header, contracts for symbols and amounts in base units.
+STORED = f"""(
+    SELECT tx_hash, user_id, if(asset = 'native', 'ETH', 'USDT') AS asset,
+        amount * if(asset = 'native', '1e-18'::DECIMAL(18,18), '1e-6'::DECIMAL(18,18)) AS amount
+    FROM read_csv($chain, header = false, auto_detect = false, columns = {{{COLUMNS.replace("38,18", "20,0")}}})
+)"""
+
 format_name, chain, ledger = sys.argv[1:]
+chain_reader, ledger_reader = (STORED, READERS["csv"]) if format_name == "stored" else [READERS[format_name]] * 2
 query = f"""
     COPY (
         WITH booked AS (
             SELECT tx_hash, count(*) AS bookings, any_value(user_id) AS user_id, any_value(asset) AS asset,
                 any_value(amount) AS amount
-            FROM {READERS[format_name].replace("{side}", "ledger")} GROUP BY tx_hash
+            FROM {ledger_reader.replace("{side}", "ledger")} GROUP BY tx_hash
         )
         SELECT CASE
                 WHEN l.tx_hash IS NULL THEN 'missing_in_ledger'
@@ -30,7 +38,7 @@ query = f"""
                 WHEN c.user_id <> l.user_id OR c.asset <> l.asset OR c.amount <> l.amount THEN 'mismatch'
                 WHEN l.bookings > 1 THEN 'duplicate'
             END AS outcome, coalesce(c.tx_hash, l.tx_hash) AS tx_hash, c.amount AS received, l.amount AS booked
-        FROM {READERS[format_name].replace("{side}", "chain")} c FULL OUTER JOIN booked l ON c.tx_hash = l.tx_hash
+        FROM {chain_reader.replace("{side}", "chain")} c FULL OUTER JOIN booked l ON c.tx_hash = l.tx_hash
         WHERE outcome IS NOT NULL
     ) TO 'breaks.csv'
 """

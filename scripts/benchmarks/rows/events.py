@@ -20,14 +20,15 @@ from urllib.request import Request, urlopen
 
 from ..harness import (
     PEERS,
-    ROOT,
     Bench,
     BenchError,
     Command,
     Contender,
     expect,
+    first_line,
     free_port,
     run,
+    service,
 )
 
 POLL_MS = 250
@@ -42,9 +43,9 @@ def head(bench: Bench) -> None:
     node, polled, pushed = Node(bench), Arrivals(), Arrivals()
     folder, api = node.project(webhook(receive(bench, pushed)))
     key = run([bench.binary(), "key", "create", "bench", "--role", "platform"], folder).strip()
-    with subprocess.Popen([bench.binary(), "run"], cwd=folder, stderr=subprocess.DEVNULL) as service:
+    with subprocess.Popen([bench.binary(), "run"], cwd=folder, stderr=subprocess.DEVNULL) as running:
         try:
-            threading.Thread(target=follow, args=(api, key, service, polled), daemon=True).start()
+            threading.Thread(target=follow, args=(api, key, running, polled), daemon=True).start()
             previous = node.pay()
             node.call("evm_mine")
             arrival(polled, "deposit.detected", previous)
@@ -58,7 +59,7 @@ def head(bench: Bench) -> None:
                 credited.append(arrival(pushed, "deposit.credited", previous) - mined)
                 previous = payment
         finally:
-            service.terminate()
+            running.terminate()
 
     print(f"\nhead: {len(detected)} blocks, polling every {POLL_MS} ms")
     for what, seconds in (("block to feed", detected), ("last confirmation to webhook", credited)):
@@ -141,9 +142,9 @@ def multiply_events(folder: Path, count: int, seeded: random.Random) -> list[str
     return bodies
 
 
-def follow(api: str, key: str, service: subprocess.Popen[bytes], arrivals: Arrivals) -> None:
+def follow(api: str, key: str, running: subprocess.Popen[bytes], arrivals: Arrivals) -> None:
     cursor = "0"
-    while service.poll() is None:
+    while running.poll() is None:
         # The service is starting or stopping.
         with suppress(URLError, ConnectionError):
             request = Request(f"{api}/v1/events?after={cursor}&wait=5", headers={"Authorization": f"Bearer {key}"})
@@ -173,21 +174,6 @@ def arrival(arrivals: Arrivals, kind: str, tx_hash: str) -> float:
             if event["type"] == kind and event["data"]["tx_hash"] == tx_hash:
                 return at
     raise BenchError(f"no {kind} came for {tx_hash}")
-
-
-def service(bench: Bench, start: str, variable: str) -> str:
-    """Starts one of scripts/lib/services.sh, and returns its URL."""
-    script = f'. "$0"; {start}; echo "${variable}"; cat'
-    return first_line(bench, ["bash", "-c", script, ROOT / "scripts/lib/common.sh"])
-
-
-def first_line(bench: Bench, command: Command) -> str:
-    """Of a server that ends when its input closes, which is after the last benchmark."""
-    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    output = bench.cleanup.enter_context(server).stdout
-    if not (line := output.readline().strip() if output else ""):
-        raise BenchError(f"{command[0]} did not start")
-    return line
 
 
 ROWS = {"head": head, "deliver": deliver}

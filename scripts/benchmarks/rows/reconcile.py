@@ -2,27 +2,14 @@
 
 import csv
 import gzip
-import random
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from ..harness import PEERS, Bench, Contender, Timing, expect, python_with, run, say
+from ..files import Files, generate, python
+from ..harness import PEERS, Bench, Contender, Timing, run, say
 
-COLUMNS = ("tx_hash", "user_id", "asset", "amount")
-PACKAGES = ("duckdb==2.0.1", "polars==2.2.0", "fastexcel==0.22.0", "xlsxwriter==3.3.8")
-# Of a thousand rows, one has each of these.
-BREAKS = ("missing_in_ledger", "missing_on_chain", "mismatch", "duplicate")
 MAX_SHEET_ROWS = 200_000
-
-
-@dataclass(frozen=True)
-class Files:
-    chain: Path
-    ledger: Path
-    # The outcome and hash of each planted break.
-    planted: list[tuple[str, str]]
 
 
 def reconcile(bench: Bench) -> None:
@@ -55,58 +42,21 @@ def formats(bench: Bench) -> None:
 
 
 def race(bench: Bench, files: Files, format_name: str, peers: Iterable[str]) -> list[Timing]:
-    def check(path: str, *hash_columns: str) -> Callable[[Path], None]:
-        def compare(folder: Path) -> None:
-            with (folder / path).open(newline="") as breaks:
-                found = [(row["outcome"], max(row[name] for name in hash_columns)) for row in csv.DictReader(breaks)]
-            expect("breaks", found, files.planted)
-
-        return compare
-
     ours = Contender(
         "chaintally",
         [bench.binary(), "reconcile", "--chain-file", files.chain, "--ledger", files.ledger, "--out", "out"],
-        check("out/breaks.csv", "chain_tx_hash", "ledger_tx_hash"),
+        files.check_ours,
         exit_code=1,
     )
     others = [
         Contender(
             name,
             [python(), PEERS / f"{name.lower()}_breaks.py", format_name, files.chain, files.ledger],
-            check("breaks.csv", "tx_hash"),
+            files.check_peer,
         )
         for name in peers
     ]
     return bench.race(ours, *others)
-
-
-def generate(folder: Path, rows: int, seed: int) -> Files:
-    """The ledger is shuffled, and drops the trailing zeros of its amounts."""
-    say(f"generating {rows:,} rows a side")
-    chance, bookings = random.Random(seed), []
-    files = Files(folder / "chain.csv", folder / "ledger.csv", [])
-    with files.chain.open("w") as chain:
-        chain.write(",".join(COLUMNS) + "\n")
-        for row in range(rows):
-            asset, decimals, most = ("ETH", 18, 10**19) if chance.random() < 0.4 else ("USDT", 6, 10**11)
-            tx_hash, units = f"0x{chance.getrandbits(256):064x}", chance.randrange(1, most)
-            start = f"{tx_hash},{chance.randrange(1, 1_000_000)},{asset},"
-            outcome = BREAKS[row % 1000] if row % 1000 < len(BREAKS) else ""
-            if outcome:
-                files.planted.append((outcome, tx_hash))
-            if outcome != "missing_on_chain":
-                chain.write(f"{start}{decimal(units, decimals)}\n")
-            booking = f"{start}{decimal(units + (outcome == 'mismatch'), decimals).rstrip('0').rstrip('.')}\n"
-            bookings += [booking] * {"missing_in_ledger": 0, "duplicate": 2}.get(outcome, 1)
-    chance.shuffle(bookings)
-    with files.ledger.open("w") as ledger:
-        ledger.writelines([",".join(COLUMNS) + "\n", *bookings])
-    return files
-
-
-def decimal(units: int, decimals: int) -> str:
-    digits = f"{units:0{decimals + 1}}"
-    return f"{digits[:-decimals]}.{digits[-decimals:]}"
 
 
 def convert(files: Files, name: str, spell: Callable[[Path, Path], None]) -> Files:
@@ -137,10 +87,6 @@ def to_gzip(source: Path, target: Path) -> None:
 
 def to_workbook(source: Path, target: Path) -> None:
     run([python(), PEERS / "write_workbook.py", source, target], cwd=source.parent)
-
-
-def python() -> Path:
-    return python_with("dataframes", *PACKAGES)
 
 
 SPELLINGS = {
