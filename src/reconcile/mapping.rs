@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     Decimal, Kind, Pair, Rules, Side,
     read::{number, time},
-    roles::Role,
+    roles::{Role, is_valuation},
     rules::{Basis, PerAsset},
 };
 use crate::table::Table;
@@ -151,7 +151,13 @@ pub fn column_of(table: &Table, role: Role) -> Result<Option<usize>> {
         };
     }
     let column = table.column(role.names())?;
-    Ok(column.filter(|&column| role != Role::Amount || Role::of(&table.columns()[column]) != Some(Role::BaseUnits)))
+    if role != Role::Amount {
+        return Ok(column);
+    }
+    // `Amount (USDT)` beats `Value`, though it has a unit. `Amount (USD)` is a valuation, and comes last.
+    let is_amount = |&column: &usize| Role::of(&table.columns()[column]) != Some(Role::BaseUnits);
+    let mut by_name = role.names().iter().filter_map(|name| table.column(&[name]).ok()?).filter(is_amount);
+    Ok(by_name.find(|&column| !is_valuation(&table.columns()[column])).or(column.filter(is_amount)))
 }
 
 /// The first filled cells of a column.

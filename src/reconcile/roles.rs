@@ -89,3 +89,13 @@ impl Role {
         Self::iter().flat_map(Self::names).copied()
     }
 }
+
+/// Whether a column's unit is a national currency, or no ticker at all, as in `Amount (USD)` and `Amount (local)`.
+pub fn is_valuation(column: &str) -> bool {
+    const CURRENCIES: [&str; 14] =
+        ["USD", "EUR", "GBP", "CHF", "JPY", "CNY", "RMB", "HKD", "SGD", "KRW", "INR", "AUD", "CAD", "BRL"];
+    let bracketed = &column[without_unit(column).len()..];
+    let unit = bracketed.trim_matches(|c: char| !c.is_alphanumeric());
+    let is_ticker = !unit.is_empty() && unit.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+    !bracketed.is_empty() && (!is_ticker || CURRENCIES.contains(&unit))
+}

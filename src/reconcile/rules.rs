@@ -144,7 +144,8 @@ impl Rules {
 impl SideRules {
     pub fn table_options(&self, scratch: &Path) -> Result<table::Options> {
         let encoding = self.encoding.as_deref().map(table::encoding_named).transpose()?;
-        Ok(table::Options { encoding, sheet: self.sheet.clone(), scratch: Some(scratch.into()) })
+        let decimal_comma = self.decimal_mark == Some(DecimalMark::Comma);
+        Ok(table::Options { encoding, decimal_comma, sheet: self.sheet.clone(), scratch: Some(scratch.into()) })
     }
 }
 

@@ -86,10 +86,24 @@ fn belongs(row: Row<'_>, above: &[OwnedRow], width: usize) -> bool {
     let (first, cells) = (String::from_utf8_lossy(filled().next().unwrap_or_default()), filled().count());
     let sparse = cells < width;
     let is_marked = first.starts_with(['#', '-', '=', '*']) || stated_count(&first).is_some();
-    let remark = sparse && (!above.is_empty() || (cells == 1 && is_marked));
-    let labelled =
-        after_label(&first, &TOTALS).or(after_label(&first, &COUNTS)).is_some_and(|rest| rest.is_empty() || sparse);
-    remark || labelled || above.last().is_some_and(is_headings)
+    let is_sentence = first.split(' ').filter(|word| word.chars().all(char::is_alphabetic)).count() > 1;
+    let remark = sparse && (!above.is_empty() || (cells == 1 && (is_marked || is_sentence)));
+    remark
+        || has_label(&first, &TOTALS, sparse)
+        || has_label(&first, &COUNTS, sparse)
+        || above.last().is_some_and(is_headings)
+}
+
+/// Whether a row above the footer sums up others.
+#[cold]
+pub fn is_subtotal(row: &Row<'_>) -> bool {
+    let mut filled = row.cells().filter(|cell| !cell.is_empty());
+    !row.cells().any(is_hash_or_address)
+        && filled.next().is_some_and(|first| has_label(&String::from_utf8_lossy(first), &TOTALS, true))
+}
+
+fn has_label(cell: &str, labels: &[&str], may_say_more: bool) -> bool {
+    after_label(cell, labels).is_some_and(|rest| rest.is_empty() || may_say_more)
 }
 
 pub(super) fn is_hash_or_address(cell: &[u8]) -> bool {

@@ -26,7 +26,7 @@ pub use encoding_rs::Encoding;
 
 pub use feed::Block;
 use feed::{Feed, Reread};
-pub use footer::FooterLine;
+pub use footer::{FooterLine, is_subtotal};
 pub use header::{fold_name, without_unit};
 pub use input::Digest;
 use input::{Content, Input};
@@ -45,6 +45,8 @@ pub struct Options {
     pub encoding: Option<&'static Encoding>,
     /// Unless given, the one sheet that has a known header.
     pub sheet: Option<String>,
+    /// Whether a workbook's number cells are spelled with a decimal comma, to agree with its text cells.
+    pub decimal_comma: bool,
     /// A folder for a nameless copy of rows that cannot be read twice in place. [`Table::row_at`] needs it.
     pub scratch: Option<PathBuf>,
 }
@@ -67,7 +69,7 @@ impl Table {
         let open = || match input::open(path, options.encoding)? {
             (input, Content::Text(text)) => Self::read(&name, input, text, options, |head| header::find(head, &known)),
             (input, Content::Workbook(bytes)) => {
-                let (sheet, rows) = workbook::open(bytes, options.sheet.as_deref(), &known)?;
+                let (sheet, rows) = workbook::open(bytes, options, &known)?;
                 let find = |head: &Block| header::find_as(Syntax::Packed, head, &known);
                 Ok(Self { format: format!("sheet {sheet:?}"), ..Self::read(&name, input, rows, options, find)? })
             }
@@ -191,9 +193,9 @@ impl Table {
         &self.format
     }
 
-    /// Semicolons are what spreadsheets write where the comma is the decimal mark.
-    pub fn has_semicolons(&self) -> bool {
-        matches!(self.layout.syntax, Syntax::Delimited(dialect) if dialect.delimiter == b';')
+    /// Where the comma is the decimal mark, spreadsheets write semicolons or tabs.
+    pub fn may_have_decimal_commas(&self) -> bool {
+        matches!(self.layout.syntax, Syntax::Delimited(dialect) if matches!(dialect.delimiter, b';' | b'\t'))
     }
 
     /// The first rows.

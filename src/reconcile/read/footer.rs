@@ -5,16 +5,20 @@ use anyhow::{Context, Result, ensure};
 use super::{Source, Tally, habit::Style, number};
 use crate::{
     reconcile::{Decimal, DecimalMark, mapping::Mapping, roles::Role, summary::Total},
-    table::{FooterLine, OwnedRow, fold_name},
+    table::{FooterLine, OwnedRow, Place, fold_name},
 };
 
 const REMEDY: &str = "the file is incomplete or was edited; export it again, or remove its footer";
 
-/// Returns what became of each line.
-pub fn check(source: &Source, mapping: &Mapping, tally: &Tally) -> Result<Vec<String>> {
+/// Returns what became of each line of the footer, and of the subtotals among the rows.
+pub fn check(source: &Source, mapping: &Mapping, tally: &Tally, subtotals: &[Place]) -> Result<Vec<String>> {
     let footer = Footer { source, mapping, tally };
-    let mut remarks = Vec::new();
-    for footer_line in source.table.footer() {
+    let (mut lines, mut remarks) = (source.table.footer(), Vec::new());
+    if let Some(first) = subtotals.first() {
+        footer.check_subtotals(subtotals, &mut lines)?;
+        remarks.push(format!("from line {}: the subtotals are not rows, and agree with them", first.line));
+    }
+    for footer_line in lines {
         let (line, checked) = match &footer_line {
             FooterLine::Count { line, rows } => (*line, footer.check_count(rows)),
             FooterLine::Totals(row) => (row.line, footer.check_totals(row)),
@@ -47,6 +51,42 @@ struct Footer<'a> {
 }
 
 impl Footer<'_> {
+    /// Each is the total of an asset or of all rows, or else they add up to the rows, with the footer's first line
+    /// if that is the last of them.
+    fn check_subtotals(&self, places: &[Place], footer: &mut Vec<FooterLine>) -> Result<()> {
+        let (table, mut sum, mut first) = (&self.source.table, Decimal::default(), None);
+        let mut add = |row: &OwnedRow| {
+            let is_part = self.check_totals(row).is_err();
+            if is_part {
+                first.get_or_insert(row.line);
+                sum += self.amount_of(row).unwrap_or_default();
+            }
+            is_part
+        };
+        let mut has_parts = false;
+        for &place in places {
+            has_parts |= table.row_at(place, |row| Ok(add(&row.to_owned())))?;
+        }
+        if has_parts && matches!(footer.first(), Some(FooterLine::Totals(row)) if add(row)) {
+            footer.remove(0);
+        }
+        let Some(line) = first else { return Ok(()) };
+        let totals = totals(self.tally, None);
+        ensure!(
+            totals.iter().any(|total| agrees(sum, total.sum, None)),
+            "{}: the subtotals from here on add up to {sum}, but the rows to {}: export the file again, or remove them",
+            table.locate(line),
+            totals[0].sum
+        );
+        Ok(())
+    }
+
+    fn amount_of(&self, row: &OwnedRow) -> Option<Decimal> {
+        let mark = self.source.habits[self.mapping.amount?].mark.known().unwrap_or(DecimalMark::Point);
+        let scale = self.source.scale.as_ref().map_or(Some(0), |scale| scale.of(b""))?;
+        Some(number::parse(self.amount_cell(row)?.as_bytes(), mark, scale)?.0.to_decimal())
+    }
+
     fn check_count(&self, stated: &str) -> Result<Option<&'static str>> {
         let Ok(stated) = stated.replace([',', '.', ' ', '笔'], "").parse::<u64>() else { return Ok(None) };
         let totals = totals(self.tally, None);

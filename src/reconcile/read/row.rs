@@ -168,7 +168,7 @@ impl<'a> RowReader<'a> {
                 if self.settled
                     && error.is::<Ambiguous>()
                     && cell.contains(&b'.')
-                    && !self.source.table.has_semicolons() =>
+                    && !self.source.table.may_have_decimal_commas() =>
             {
                 Habit::Given(DecimalMark::Point).read(cell, row.place.line, parse)?
             }

@@ -19,7 +19,7 @@ use crate::{
         matching::{Pairing, Recorder, Records},
         summary::Total,
     },
-    table::{Block, Place},
+    table::{Block, Place, Row, is_subtotal},
 };
 
 const MAX_ASSETS: usize = 100_000;
@@ -54,6 +54,7 @@ struct Found {
     last_offset: u64,
     /// Rows that cannot be judged until the whole table has been seen.
     deferred: Vec<Place>,
+    subtotals: Vec<Place>,
     habits: Vec<Habits>,
 }
 
@@ -130,21 +131,26 @@ impl Share<'_> {
         while let Some(row) = rows.next_row().map_err(|error| (line + 1, error.context(table.name().to_owned())))? {
             line = row.place.line;
             let taken = match self.reader.read(&row) {
-                Ok(standing) if !self.has_only_an_amount() => self.take(row.place, standing, recorder),
-                Err(_) if row.repeats_header() => Ok(()),
-                Err(error) if !error.is::<Ambiguous>() => Err(error),
-                _ => {
-                    self.found.deferred.push(row.place);
-                    Ok(())
-                }
+                Ok(standing) if !self.reader.values.has_blank() => self.take(row.place, standing, recorder),
+                read => self.take_unusual(&row, read, recorder),
             };
             taken.map_err(|error| (line, error.context(table.locate(line))))?;
         }
         Ok(())
     }
 
+    fn take_unusual(&mut self, row: &Row<'_>, read: Result<Standing>, recorder: &mut Recorder<'_>) -> Result<()> {
+        match read {
+            _ if row.cells().any(<[u8]>::is_empty) && is_subtotal(row) => self.found.subtotals.push(row.place),
+            Ok(standing) if !self.has_only_an_amount() => self.take(row.place, standing, recorder)?,
+            Err(_) if row.repeats_header() => {}
+            Err(error) if !error.is::<Ambiguous>() => return Err(error),
+            _ => self.found.deferred.push(row.place),
+        }
+        Ok(())
+    }
+
     /// Such a row may be a total without a label.
-    #[inline]
     fn has_only_an_amount(&self) -> bool {
         let is_blank = |field| Some(field) == self.mapping.amount || self.reader.values.is_blank(field);
         (0..self.mapping.fields.len()).all(is_blank)
@@ -192,6 +198,7 @@ fn finish(
     settings: &Settings,
 ) -> Result<Tally> {
     let (mut tally, mut deferred, mut last_offset) = (Tally::default(), Vec::new(), 0);
+    let mut subtotals = Vec::new();
     for mut found in shares {
         let dated_by = source.dating.as_ref().map(|dating| dating.column);
         let columns = source.columns.iter().map(|column| column.index).chain(dated_by);
@@ -201,6 +208,7 @@ fn finish(
         }
         last_offset = last_offset.max(found.last_offset);
         deferred.append(&mut found.deferred);
+        subtotals.append(&mut found.subtotals);
         tally.add(found);
     }
     deferred.sort_unstable();
@@ -225,7 +233,8 @@ fn finish(
     }
     recorder.finish()?;
     tally.add(share.found);
-    let checked = footer::check(source, mapping, &tally)?;
+    subtotals.sort_unstable();
+    let checked = footer::check(source, mapping, &tally, &subtotals)?;
     tally.footer.extend(checked);
     Ok(tally)
 }

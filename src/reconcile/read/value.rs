@@ -28,6 +28,7 @@ pub struct Value(Box<[u8]>);
 pub struct Values {
     bytes: Vec<u8>,
     ends: Vec<usize>,
+    has_blank: bool,
 }
 
 impl AsRef<[u8]> for Value {
@@ -40,6 +41,7 @@ impl Values {
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
+        self.has_blank = false;
     }
 
     /// The first `count` values, end to end.
@@ -63,6 +65,11 @@ impl Values {
         self.get(index)[0] == BLANK
     }
 
+    #[inline]
+    pub fn has_blank(&self) -> bool {
+        self.has_blank
+    }
+
     /// The letters of a value that is text.
     #[inline]
     pub fn text(&self, index: usize) -> &[u8] {
@@ -82,6 +89,7 @@ impl Values {
 
     pub fn push_blank(&mut self) {
         self.push([BLANK], &[]);
+        self.has_blank = true;
     }
 
     #[inline(always)]

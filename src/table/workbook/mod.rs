@@ -13,7 +13,7 @@ use calamine::{Data, Reader, SheetType, SheetVisible, Sheets};
 
 use self::xlsx::{Archive, Xlsx};
 use super::{
-    Batch, MAX_COLUMNS,
+    Batch, MAX_COLUMNS, Options,
     header::{self, Known},
     input, packed,
     syntax::Syntax,
@@ -46,15 +46,16 @@ struct Gathered<'a> {
 }
 
 /// The name of the sheet, and its rows, which a thread of their own unpacks.
-pub fn open(bytes: Vec<u8>, sheet: Option<&str>, known: &Known) -> Result<(String, Box<dyn Read + Send>)> {
+pub fn open(bytes: Vec<u8>, options: &Options, known: &Known) -> Result<(String, Box<dyn Read + Send>)> {
     let mut workbook = Workbook::open(bytes.into())?;
     let sheets = workbook.sheets();
-    let sheet = choose_sheet(&mut workbook, &sheets, sheet, known)?;
+    let sheet = choose_sheet(&mut workbook, &sheets, options.sheet.as_deref(), known)?;
+    let decimal_comma = options.decimal_comma;
 
     let (sender, receiver) = mpsc::sync_channel(64);
     std::thread::spawn(move || {
         let mut batch = Batch::default();
-        let read = workbook.read(sheet, &mut |line, cells| {
+        let read = workbook.read(sheet, decimal_comma, &mut |line, cells| {
             batch.push(line, cells);
             !batch.is_full() || sender.send(Ok(Some(std::mem::take(&mut batch)))).is_ok()
         });
@@ -75,7 +76,7 @@ fn choose_sheet(workbook: &mut Workbook, sheets: &[Sheet], wanted: Option<&str>,
     let mut scores = Vec::new();
     for sheet in (0..sheets.len()).filter(|&sheet| sheets[sheet].shows_cells) {
         let (mut head, mut rows) = (Batch::default(), 0);
-        workbook.read(sheet, &mut |line, cells| {
+        workbook.read(sheet, false, &mut |line, cells| {
             head.push(line, cells);
             rows += 1;
             rows < header::SEARCHED_ROWS
@@ -116,16 +117,19 @@ impl Workbook {
         }
     }
 
-    fn read(&mut self, sheet: usize, take: Take<'_>) -> Result<()> {
+    fn read(&mut self, sheet: usize, decimal_comma: bool, take: Take<'_>) -> Result<()> {
         let mut row = Gathered { line: 0, cells: Vec::new(), width: 0, take };
         match self {
-            Self::Xlsx(xlsx) => xlsx.read(sheet, &mut row).context(UNREADABLE)?,
+            Self::Xlsx(xlsx) => xlsx.read(sheet, decimal_comma, &mut row).context(UNREADABLE)?,
             Self::Other(sheets) => {
                 let range = sheets.worksheet_range_at(sheet).context(UNREADABLE)?.context(UNREADABLE)?;
                 let (top, left) = range.start().unwrap_or_default();
                 for (down, across, value) in range.used_cells() {
                     let Some(cell) = row.cell_at((top + down as u32 + 1, left + across as u32))? else { break };
                     spell(value, cell)?;
+                    if decimal_comma && matches!(value, Data::Float(_)) {
+                        use_decimal_comma(cell);
+                    }
                 }
             }
         }
@@ -179,4 +183,8 @@ fn spell(value: &Data, text: &mut Vec<u8>) -> io::Result<()> {
         }
         other => write!(text, "{other}"),
     }
+}
+
+fn use_decimal_comma(number: &mut [u8]) {
+    number.iter_mut().filter(|byte| **byte == b'.').for_each(|point| *point = b',');
 }

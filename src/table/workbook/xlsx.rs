@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use calamine::{Data, ExcelDateTime, ExcelDateTimeType};
 
 use super::{
-    Gathered, Sheet, spell,
+    Gathered, Sheet, spell, use_decimal_comma,
     xml::{self, Tag, Text},
 };
 
@@ -81,7 +81,7 @@ impl Xlsx {
         Ok(Self { archive, sheets, parts, strings, bounds, dated, from_1904 })
     }
 
-    pub fn read(&self, sheet: usize, row: &mut Gathered<'_>) -> Result<()> {
+    pub fn read(&self, sheet: usize, decimal_comma: bool, row: &mut Gathered<'_>) -> Result<()> {
         let (mut position, mut holds, mut value, mut text) = ((0, 0), Holds::Number, Vec::new(), Text::default());
         let mut ended = false;
         xml::walk(part(&mut self.archive.clone(), &self.parts[sheet])?, |tag| {
@@ -94,7 +94,7 @@ impl Xlsx {
                     }
                     if tag.closes && !value.is_empty() {
                         let cell = row.cell_at((position.0, position.1))?;
-                        ended = cell.map(|cell| self.spell(holds, &value, cell)).transpose()?.is_none();
+                        ended = cell.map(|cell| self.spell(holds, &value, decimal_comma, cell)).transpose()?.is_none();
                     }
                     position.1 = position.1.saturating_add(tag.closes.into());
                 }
@@ -134,7 +134,7 @@ impl Xlsx {
     }
 
     #[inline]
-    fn spell(&self, holds: Holds, value: &[u8], cell: &mut Vec<u8>) -> Result<()> {
+    fn spell(&self, holds: Holds, value: &[u8], decimal_comma: bool, cell: &mut Vec<u8>) -> Result<()> {
         let float = || str::from_utf8(value).ok()?.parse().ok();
         let data = match holds {
             Holds::SharedString => {
@@ -155,6 +155,9 @@ impl Xlsx {
         match data {
             Some(data) => spell(&data, cell)?,
             None => cell.extend_from_slice(value),
+        }
+        if decimal_comma && holds == Holds::Number {
+            use_decimal_comma(cell);
         }
         Ok(())
     }

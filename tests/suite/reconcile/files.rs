@@ -46,6 +46,11 @@ fn ordinary_habits_change_nothing() {
         "tx_hash,user_id,asset,amount,note\n<1>,7,USDT,1234\n<2>,8,ETH,0.5,\"a, b\"\n,,,1234.5,\n",
         "tx_hash,user_id,asset,amount\n<1>,7,USDT,1234\n<2>,8,ETH,0.5\nTotal,,USDT,1234\nTotal ETH,,,0.5\nCount,2\n",
         "tx_hash,user_id,asset,amount\n<1>,7,USDT,1234\ntx_hash,user_id,asset,amount\n<2>,8,ETH,0.5\n",
+        "tx_hash,user_id,asset,amount\n<1>,7,USDT,1234\nSubtotal,,,1234\n<2>,8,ETH,0.5\nSubtotal,,,0.5\nTotal,,,1234.5\n",
+        "asset,tx_hash,user_id,amount\nUSDT,<1>,7,1234\nUSDT Total,,,1234\nETH,<2>,8,0.5\nETH Total,,,0.5\n",
+        "tx_hash,user_id,asset,amount\n<1>,7,USDT,1234\n<2>,8,ETH,0.5\nEnd of report\n",
+        "tx_hash,user_id,asset,Value,Amount (USDT)\n<1>,7,USDT,1233,1234\n<2>,8,ETH,900,0.5\n",
+        "tx_hash,user_id,asset,Amount (USD),Quantity\n<1>,7,USDT,1233,1234\n<2>,8,ETH,900,0.5\n",
         "user_id#_#tx_hash#_#amount#_#asset#_#\n7#_#<1>#_#1234.0#_#USDT#_#\n8#_#<2>#_#0.5#_#ETH#_#\n",
     ] {
         let report = Desk::new(CHAIN, ledger).run(FILES);
@@ -62,6 +67,7 @@ fn doubt_stops_the_run_and_names_its_place() {
         ("<1>,7,USDT,1,234.5\n", &["line 2", "5 cells"]),
         ("<1>,7,USDT,1234 USDC\n", &["line 2", "USDC", "USDT"]),
         ("<1>,7,USDT,1234\nTotal,,,1234.5\n", &["line 3", "1234.5", "add up to 1234"]),
+        ("<1>,7,USDT,1234\nSubtotal,,,1200\n<2>,8,ETH,0.5\nSubtotal,,,0.5\n", &["line 3", "1200.5", "1234.5"]),
         ("<1>,7,USDT,1234\n总笔数,总金额\n2,1234\n", &["line 4", "counts 2"]),
     ] {
         let desk = Desk::new(CHAIN, &format!("tx_hash,user_id,asset,amount\n{rows}"));
@@ -70,9 +76,19 @@ fn doubt_stops_the_run_and_names_its_place() {
     }
     let in_words = Desk::new("tx_hash,amount\n<1>,1.5\n", "tx_hash,amount\n<1>,1.5 million\n");
     in_words.refuses(FILES, &["line 2", "million"]);
+    Desk::new(CHAIN, "tx_hash\tamount\n<1>\t1.234\n").refuses(FILES, &["line 2", "--decimal-mark"]);
     let desk = Desk::new(CHAIN, "tx_hash;amount\n<1>;1.234\n");
     desk.refuses(FILES, &["line 2", "--decimal-mark"]);
     desk.run(&format!("{FILES} --decimal-mark comma")).expect(1, &["missing_in_ledger not_booked"]);
+}
+
+#[test]
+fn a_workbook_may_mix_numbers_with_text_that_has_decimal_commas() {
+    let (desk, mut workbook) = (Desk::new(CHAIN, ""), rust_xlsxwriter::Workbook::new());
+    let sheet = workbook.add_worksheet().write_row(0, 0, ["tx_hash", "amount"]).unwrap();
+    sheet.write_row(1, 0, [&hash(1), "1.234,00"]).unwrap().write(2, 0, hash(2)).unwrap().write(2, 1, 0.5).unwrap();
+    workbook.save(desk.path("ledger.xlsx")).unwrap();
+    desk.run("--chain-file chain.csv --ledger ledger.xlsx --decimal-mark comma").expect(2, &[]);
 }
 
 #[test]
