@@ -45,7 +45,7 @@ SQLITE = Database(
     ["sqlite3", "-bail", "-csv", "chaintally.db"],
     include=".read {file}",
     load=".import --csv {file} {table}",
-    preamble="PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 16384;\n",
+    preamble="PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 4096;\n",
 )
 
 _started: list[Database] = []

@@ -51,9 +51,6 @@ impl Context {
     }
 
     pub async fn service(&self) -> Result<Service> {
-        // Reading a chain spreads short-lived buffers thinly, and huge pages would keep all the gaps in memory.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::thread::disable_transparent_huge_pages(true);
         let (config, store) = self.open().await?;
         Service::new(config, store)
     }

@@ -53,7 +53,7 @@ pub async fn read(node: &Node, range: RangeInclusive<u64>, depth: Depth, decoder
 /// The checks that one block passes, and whether it has transactions to make that mean something.
 pub async fn self_test(node: &Node, number: u64) -> Result<(Checks, bool), Fault> {
     let test = |download: &Download| {
-        let blocks = download.blocks.parse::<decode::Block>()?;
+        let blocks = blocks_in(&download.blocks)?;
         let receipts = download.receipts.of_each(&blocks)?;
         Ok((Decoder::self_test(&blocks[0], &receipts[0])?, !blocks[0].transactions.is_empty()))
     };
@@ -134,9 +134,13 @@ async fn download(
     Ok(Download { range, blocks, receipts, traces: tracer.zip(traces) })
 }
 
+fn blocks_in(replies: &Replies) -> Result<Vec<decode::Block<'_>>, Fault> {
+    replies.parse_bulk()?.into_iter().collect()
+}
+
 /// Those of the blocks, and those of all their transactions.
 fn hashes_in(blocks: &Replies) -> Result<(Vec<Hash>, Vec<Hash>), Fault> {
-    let blocks = blocks.parse::<decode::Block>()?;
+    let blocks = blocks_in(blocks)?;
     let transactions = blocks.iter().flat_map(|block| &block.transactions);
     Ok((blocks.iter().map(|block| block.hash.0).collect(), transactions.map(|it| it.hash.0).collect()))
 }
@@ -151,7 +155,7 @@ impl Download {
     }
 
     fn decode(&self, decoder: &Decoder) -> Result<Reading, Fault> {
-        let blocks = self.blocks.parse::<decode::Block>()?;
+        let blocks = blocks_in(&self.blocks)?;
         if !blocks.iter().map(|block| block.number.0).eq(self.range.clone()) {
             return Err(Fault::new(Invalid, "answered with a block of another height"));
         }
@@ -189,7 +193,7 @@ impl Receipts {
     fn of_each(&self, blocks: &[decode::Block<'_>]) -> Result<Vec<Vec<Receipt<'_>>>, Fault> {
         match self {
             Self::NotAsked => Ok(Vec::new()),
-            Self::ByBlock(replies) => lists(replies.parse_each()?, blocks),
+            Self::ByBlock(replies) => lists(replies.parse_bulk()?, blocks),
             Self::ByTransaction(replies) => {
                 let mut receipts = replies.parse()?.into_iter();
                 Ok(blocks.iter().map(|block| receipts.by_ref().take(block.transactions.len()).collect()).collect())

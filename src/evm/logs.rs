@@ -99,7 +99,8 @@ impl Query<'_> {
         let decoder = self.decoder.clone();
         parse(node.endpoint.ask(&calls, Lane::Data).await?, move |replies| {
             let mut blocks = Vec::new();
-            for logs in replies.parse::<Vec<LoneLog>>()? {
+            for logs in replies.parse_bulk::<Vec<LoneLog>>()? {
+                let logs = logs?;
                 if !logs.is_empty() && logs.len().is_multiple_of(ROUND_COUNT) {
                     return Err(Fault::new(TooLarge, format!("eth_getLogs may have stopped at {} logs", logs.len())));
                 }

@@ -40,7 +40,8 @@ impl Follower {
         let last = tip.min(next + MAX_BLOCKS_A_STEP - 1);
         let progress = Progress::new(&chain.name, "blocks", tip + 1 - next);
         let mut batches = Batches::new(source.clone().fetch(next..=last, self.scope.clone()));
-        let (mut upcoming, loaded) = tokio::join!(batches.next(), self.watchlist.refresh(&self.station.store, &state));
+        let (mut upcoming, loaded) =
+            tokio::join!(self.next_agreed(&mut batches, survey), self.watchlist.refresh(&self.station.store, &state));
         loaded?;
 
         while let Some(batch) = upcoming? {
@@ -53,11 +54,23 @@ impl Follower {
                 Some(_) => return Err(self.disown(&batch[0]).into()),
                 None => {}
             }
-            (state, upcoming) =
-                tokio::try_join!(self.commit(&state, survey, &batch), async { Ok(batches.next().await) })?;
+            (state, upcoming) = tokio::try_join!(self.commit(&state, survey, &batch), async {
+                Ok(self.next_agreed(&mut batches, survey).await)
+            })?;
             progress.set(last.at.number + 1 - next);
         }
         Ok(if state.next_block(next) > tip { Step::CaughtUp } else { Step::Unfinished })
+    }
+
+    async fn next_agreed(&self, batches: &mut Batches, survey: &Survey) -> Result<Option<Vec<Span>>, SourceError> {
+        let Some(batch) = batches.next().await? else { return Ok(None) };
+        let (first, last) = ends(&batch);
+        // Logs are asked for by height, so they are of this branch only if it is still the chain afterwards.
+        let read_by_height = self.scope.source == SourceMode::Logs && first.at != last.at;
+        if last.at != survey.tip.at || read_by_height {
+            self.check_agreed(&batch).await?;
+        }
+        Ok(Some(batch))
     }
 
     async fn commit(&self, before: &ChainState, survey: &Survey, batch: &[Span]) -> Result<ChainState> {
@@ -68,11 +81,6 @@ impl Follower {
             "the source skipped to block {}",
             first.at.number
         );
-        // Logs are asked for by height, so they are of this branch only if it is still the chain afterwards.
-        let read_by_height = self.scope.source == SourceMode::Logs && first.at != last.at;
-        if last.at != survey.tip.at || read_by_height {
-            self.check_agreed(batch).await?;
-        }
         let position = self.position_at(last.into(), before, survey, &checkpoints(batch, &[])).await?;
 
         let Scanned { mut tx, mut state, sightings, .. } = self.scan(before, &self.scope, batch).await?;

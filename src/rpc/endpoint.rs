@@ -302,8 +302,8 @@ impl Endpoint {
 /// An error in place of a whole batch's replies, unless the body is too long to be only that.
 fn refusal_of_batch(body: &[u8], calls: &[Call]) -> Option<Fault> {
     const LONGEST_REFUSAL_BYTES: usize = 1 << 10;
-    let outcome =
-        (calls.len() > 1 && body.len() <= LONGEST_REFUSAL_BYTES).then(|| wire::decode::<IgnoredAny>(body, calls.len()));
+    let outcome = (calls.len() > 1 && body.len() <= LONGEST_REFUSAL_BYTES)
+        .then(|| wire::decode(wire::replies::<IgnoredAny>, body, calls.len()));
     outcome?.err().filter(|fault| matches!(fault.kind, TooLarge | Refused))
 }
 
@@ -319,10 +319,19 @@ impl Replies {
 
     /// Every call's own outcome, for calls that may fail one by one.
     pub fn parse_each<'a, T: Deserialize<'a>>(&'a self) -> Result<Vec<Result<T, Fault>>, Fault> {
+        self.parse_with(wire::replies)
+    }
+
+    /// As `parse_each`, for blocks, receipts and logs.
+    pub fn parse_bulk<'a, T: Deserialize<'a>>(&'a self) -> Result<Vec<Result<T, Fault>>, Fault> {
+        self.parse_with(wire::bulk_replies)
+    }
+
+    fn parse_with<'a, T>(&'a self, parser: wire::Parser<'a, T>) -> Result<Vec<Result<T, Fault>>, Fault> {
         let mut all = Vec::new();
         for Part { method, calls, body } in &self.parts {
             let learn = |fault, of_whole_batch| self.endpoint.learn(fault, method, *calls, of_whole_batch);
-            for outcome in wire::decode(body, *calls).map_err(|fault| learn(fault, true))? {
+            for outcome in wire::decode(parser, body, *calls).map_err(|fault| learn(fault, true))? {
                 match outcome.map_err(|fault| learn(fault, false)) {
                     Err(fault) if fault.kind == Adapted => return Err(fault),
                     outcome => all.push(outcome),

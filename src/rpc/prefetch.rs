@@ -24,10 +24,16 @@ use tokio_util::task::AbortOnDropHandle;
 const BYTES_IN_FLIGHT: usize = 64 << 20;
 /// Small enough to stay in a core's cache while it is parsed.
 const BYTES_IN_A_PIECE: usize = 2 << 20;
+const LEAST_BYTES_IN_FLIGHT: usize = 3 * BYTES_IN_A_PIECE;
+/// Enough that no parser runs dry.
+const BYTES_WAITING: usize = 2 * BYTES_IN_A_PIECE;
 /// What has been read is about a tenth the size of its JSON.
-const PIECES_AHEAD: usize = 48;
+const PIECES_AHEAD: usize = 80;
 /// Less than this is parsed faster than it is handed to another thread.
 const SMALL_BYTES: usize = 32 << 10;
+
+/// Replies that wait for a parser, of every chain.
+static UNPARSED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// How many bytes of JSON a block is expected to take.
 pub struct Appetite {
@@ -63,13 +69,15 @@ where
     let (started, pieces) = mpsc::channel(PIECES_AHEAD);
     let scheduler = AbortOnDropHandle::new(tokio::spawn(async move {
         let budget = Arc::new(Semaphore::new(BYTES_IN_FLIGHT));
-        let (mut next, end) = range.into_inner();
+        let ((mut next, end), mut allowed) = (range.into_inner(), BYTES_IN_FLIGHT / 4 * 3);
         while next <= end {
             let Ok(place) = started.reserve().await else { return };
             let bytes_per_block = appetite.bytes_per_block.load(Relaxed);
             let blocks = (BYTES_IN_A_PIECE / bytes_per_block).max(1);
+            allowed = adapted(allowed);
+            let share = (blocks * bytes_per_block).saturating_mul(BYTES_IN_FLIGHT) / allowed;
             // A piece takes about two requests.
-            let share = (blocks * bytes_per_block).max(BYTES_IN_FLIGHT * 2 / window()).min(BYTES_IN_FLIGHT);
+            let share = share.max(BYTES_IN_FLIGHT * 2 / window()).min(BYTES_IN_FLIGHT);
             let held = budget.clone().acquire_many_owned(share as u32).await;
             let last = end.min(next + blocks as u64 - 1);
             let piece = read(next..=last);
@@ -89,17 +97,31 @@ where
     in_order.flatten().boxed()
 }
 
+/// Asking for more than keeps the parsers busy would only fill memory.
+fn adapted(bytes_in_flight: usize) -> usize {
+    let step = BYTES_IN_A_PIECE / 4;
+    let has_backlog = UNPARSED_BYTES.load(Relaxed) > BYTES_WAITING;
+    if has_backlog { bytes_in_flight - step } else { bytes_in_flight + step }
+        .clamp(LEAST_BYTES_IN_FLIGHT, BYTES_IN_FLIGHT)
+}
+
 /// Parses `bytes` of replies away from the async threads.
 pub async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
     // One thread a core and no more: each keeps tens of megabytes of heap to itself.
     static PARSERS: LazyLock<ThreadPool> = LazyLock::new(|| {
-        ThreadPoolBuilder::new().thread_name(|_| "parser".into()).build().expect("threads can be started")
+        let parsers = ThreadPoolBuilder::new().thread_name(|_| "parser".into());
+        // Commits and API requests go first. Only Linux gives each thread a priority of its own.
+        #[cfg(target_os = "linux")]
+        let parsers = parsers.start_handler(|_| _ = rustix::process::nice(5));
+        parsers.build().expect("threads can be started")
     });
     if bytes < SMALL_BYTES {
         return work();
     }
     let (done, outcome) = oneshot::channel();
+    UNPARSED_BYTES.fetch_add(bytes, Relaxed);
     PARSERS.spawn_fifo(move || {
+        UNPARSED_BYTES.fetch_sub(bytes, Relaxed);
         if !done.is_closed() {
             drop(done.send(panic::catch_unwind(AssertUnwindSafe(work))));
         }

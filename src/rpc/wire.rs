@@ -1,5 +1,7 @@
 //! JSON-RPC envelopes. Replies are matched to calls by id, and a call without a reply is an error.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
@@ -20,7 +22,7 @@ struct Request<'a> {
 }
 
 #[derive(Deserialize)]
-struct Reply<T> {
+pub struct Reply<T> {
     #[serde(default)]
     id: Value,
     result: Option<T>,
@@ -38,6 +40,9 @@ enum Error {
     },
     Text(String),
 }
+
+/// Turns a body into replies.
+pub type Parser<'a, T> = fn(&'a [u8]) -> Result<Vec<Reply<T>>, Fault>;
 
 impl Call {
     pub fn new(method: &'static str, params: Value) -> Self {
@@ -58,10 +63,10 @@ pub fn encode(calls: &[Call]) -> Vec<u8> {
 }
 
 /// The outcome of each call in the order sent, or of the request as a whole.
-pub fn decode<'a, T: Deserialize<'a>>(body: &'a [u8], calls: usize) -> Result<Vec<Result<T, Fault>>, Fault> {
+pub fn decode<'a, T>(parse: Parser<'a, T>, body: &'a [u8], calls: usize) -> Result<Vec<Result<T, Fault>>, Fault> {
     let mut outcomes: Vec<_> = (0..calls).map(|_| None).collect();
     let mut stray = None;
-    for Reply { id, result, error } in replies(body)? {
+    for Reply { id, result, error } in parse(body)? {
         let place = id.as_u64().and_then(|id| outcomes.get_mut(usize::try_from(id).ok()?));
         match (place, error.map(Error::into_fault)) {
             (Some(place @ None), Some(fault)) => *place = Some(Err(fault)),
@@ -86,14 +91,30 @@ pub fn errors(body: &[u8]) -> impl Iterator<Item = Fault> {
     replies.into_iter().filter_map(|reply| reply.error.map(Error::into_fault))
 }
 
-fn replies<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<Vec<Reply<T>>, Fault> {
+pub fn replies<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<Vec<Reply<T>>, Fault> {
     // One check of the whole is quicker than the parser's check of each string.
-    let replies = match str::from_utf8(body.trim_ascii_start()) {
-        Ok(text) if text.starts_with('[') => serde_json::from_str(text),
-        Ok(text) if text.starts_with('{') => serde_json::from_str(text).map(|reply| vec![reply]),
+    let text = str::from_utf8(body).unwrap_or_default();
+    one_or_many(text.as_bytes(), || serde_json::from_str(text), || serde_json::from_str(text))
+}
+
+/// A fifth faster, but it keeps no raw values and follows only 255 levels, which is too few for traces.
+pub fn bulk_replies<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<Vec<Reply<T>>, Fault> {
+    one_or_many(body, || sonic_rs::from_slice(body), || sonic_rs::from_slice(body))
+}
+
+fn one_or_many<T, E: Display>(
+    body: &[u8],
+    one: impl FnOnce() -> Result<T, E>,
+    many: impl FnOnce() -> Result<Vec<T>, E>,
+) -> Result<Vec<T>, Fault> {
+    let replies = match body.trim_ascii_start() {
+        [b'[', ..] => many(),
+        [b'{', ..] => one().map(|reply| vec![reply]),
         _ => return Err(Fault::new(FaultKind::Unreachable, "answered with something other than JSON-RPC")),
     };
-    replies.map_err(|error| Fault::new(FaultKind::Invalid, format!("sent a malformed answer: {error}")))
+    // What follows the first line quotes the body.
+    let cause = |error: E| error.to_string().lines().next().unwrap_or_default().to_owned();
+    replies.map_err(|error| Fault::new(FaultKind::Invalid, format!("sent a malformed answer: {}", cause(error))))
 }
 
 impl Error {
@@ -111,8 +132,12 @@ mod tests {
     use FaultKind::*;
 
     fn kinds(body: &str) -> Result<Vec<Result<u8, FaultKind>>, FaultKind> {
-        let outcomes = decode(body.as_bytes(), 2).map_err(|fault| fault.kind)?;
-        Ok(outcomes.into_iter().map(|outcome| outcome.map_err(|fault| fault.kind)).collect())
+        let [usual, bulk] = [replies, bulk_replies].map(|parse| {
+            let outcomes = decode(parse, body.as_bytes(), 2).map_err(|fault| fault.kind)?;
+            Ok(outcomes.into_iter().map(|outcome| outcome.map_err(|fault| fault.kind)).collect())
+        });
+        assert_eq!(usual, bulk);
+        usual
     }
 
     #[test]
@@ -121,6 +146,15 @@ mod tests {
         assert_eq!(kinds(r#"[{"id":0,"result":null},{"id":1}]"#), Ok(vec![Err(Missing), Err(Missing)]));
         let cut_short = r#"[{"id":0,"result":7},{"id":1,"error":{"code":-32003,"message":"response too large"}}]"#;
         assert_eq!(kinds(cut_short), Ok(vec![Ok(7), Err(TooLarge)]));
+    }
+
+    #[test]
+    fn endless_nesting_overflows_no_stack() {
+        for opening in ["[", r#"{"a":"#] {
+            for field in ["unknown", "id", "error"] {
+                assert_eq!(kinds(&format!(r#"[{{"{field}":{}"#, opening.repeat(1 << 20))), Err(Invalid));
+            }
+        }
     }
 
     #[test]

@@ -48,6 +48,7 @@ async fn sqlite(path: &Path, may_create: bool) -> Result<Pools> {
     let options = SqliteConnectOptions::new()
         .filename(path)
         .create_if_missing(may_create)
+        .page_size(8192)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(WAIT_FOR_TURN)
@@ -55,7 +56,7 @@ async fn sqlite(path: &Path, may_create: bool) -> Result<Pools> {
         .pragma("temp_store", "MEMORY")
         .disable_statement_logging();
     // Room for the index pages that a catch-up keeps returning to, and fewer copies of them out of the log.
-    let writing = options.clone().pragma("cache_size", "-49152").pragma("wal_autocheckpoint", "16384");
+    let writing = options.clone().pragma("cache_size", "-49152").pragma("wal_autocheckpoint", "4096");
     let writer = pool(1, WAIT_FOR_TURN, writing);
     writer.acquire().await.with_context(|| format!("cannot open the database at {shown}"))?;
     Ok(Pools::Sqlite { readers: pool(READERS, WAIT_FOR_READER, options.pragma("query_only", "ON")), writer })

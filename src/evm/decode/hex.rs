@@ -8,6 +8,18 @@ use alloy::{
 };
 use serde::{Deserialize, Deserializer, de};
 
+/// Each byte's value as a hex digit, or 255.
+static NIBBLES: [u8; 256] = {
+    let (mut table, mut byte) = ([u8::MAX; 256], 0);
+    while byte < table.len() {
+        if let Some(nibble) = (byte as u8 as char).to_digit(16) {
+            table[byte] = nibble as u8;
+        }
+        byte += 1;
+    }
+    table
+};
+
 /// A byte string, left as the reply's own hex digits until something needs the bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Data<'a>(&'a [u8]);
@@ -56,9 +68,14 @@ impl FromDigits for u64 {
     const EXPECTED: &'static str = "a hex quantity of at most 64 bits";
 
     fn from_digits(digits: &[u8]) -> Option<Self> {
-        digits
-            .iter()
-            .try_fold(0u64, |sum, &digit| Some(sum.checked_mul(16)? | u64::from(char::from(digit).to_digit(16)?)))
+        // By table and without branches, which digits and letters in turn would have mispredicted.
+        let (excess, digits) = digits.split_at(digits.len().saturating_sub(16));
+        let (mut sum, mut seen) = (0, 0);
+        for &digit in digits {
+            let nibble = NIBBLES[usize::from(digit)];
+            (sum, seen) = (sum << 4 | u64::from(nibble), seen | nibble);
+        }
+        (seen < 16 && excess.iter().all(|&digit| digit == b'0')).then_some(sum)
     }
 }
 
@@ -66,6 +83,9 @@ impl FromDigits for U256 {
     const EXPECTED: &'static str = "a hex quantity of at most 256 bits";
 
     fn from_digits(digits: &[u8]) -> Option<Self> {
+        if digits.len() <= 16 {
+            return u64::from_digits(digits).map(Self::from);
+        }
         let mut padded = [b'0'; 64];
         padded[64usize.checked_sub(digits.len())?..].copy_from_slice(digits);
         hex::decode_to_array::<_, 32>(padded).ok().map(Self::from_be_bytes)

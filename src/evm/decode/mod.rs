@@ -1,6 +1,6 @@
 //! Reads what EVM nodes answer into transfers, after checking it. Nothing here does I/O.
 //!
-//! Deserialize a reply with `serde_json` straight into the types exported here, then hand them to a [`Decoder`].
+//! Deserialize a reply straight into the types exported here, then hand them to a [`Decoder`].
 //! It reports everyone's transfers of the assets in its scope: matching addresses is the follower's job.
 
 mod encode;

@@ -97,7 +97,8 @@ async fn confirmed_and_unsent_events_both_survive_a_killed_broker() {
     outbox.wait_for("queue", 0, 0).await;
 
     let mut arrived = drain(&connect(&url, Route::Queue("deposits".into())).await, "deposits").await;
-    assert!(arrived[..1_200].is_sorted());
+    let runs: Vec<_> = arrived.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len())).take(12).collect();
+    assert!(arrived[..1_200].is_sorted(), "{} arrived, from {runs:?}", arrived.len());
     arrived.sort_unstable();
     assert_eq!(arrived, (1..=2_400).collect::<Vec<_>>());
     assert!(!service.log().contains("guest"), "{}", service.log());
