@@ -52,7 +52,7 @@ async fn with_deposits(
     findings: &mut Findings,
 ) -> Result<(Compared, Option<Memory>)> {
     let config = Config { time_zone: run.job.time_zone.clone(), ..run.config.clone() };
-    let rules = oriented(&run.rules, &export::COLUMNS.map(String::from), ledger.columns());
+    let rules = oriented(&run.rules, &export::Column::names(), ledger.columns());
     let stored = Stored::open(run.store, &config, run.task.window(), rules).await?;
     stored.export(&mut BufWriter::new(File::create(run.chain_path())?)).await?;
     block_in_place(|| {

@@ -95,12 +95,19 @@ impl Balance {
 }
 
 fn place_point(digits: &str, decimals: u8) -> String {
-    let decimals = usize::from(decimals);
-    let padded = format!("{digits:0>width$}", width = decimals + 1);
-    let (whole, fraction) = padded.split_at(padded.len() - decimals);
-    match fraction.trim_end_matches('0') {
-        "" => whole.into(),
-        fraction => format!("{whole}.{fraction}"),
+    let mut text = String::with_capacity(digits.len() + 2);
+    write_whole_units(digits, decimals, &mut text);
+    text
+}
+
+/// Appends base units as whole units, without trailing zeros.
+pub fn write_whole_units(digits: &str, decimals: u8, text: &mut String) {
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals.into()));
+    text.push_str(if whole.is_empty() { "0" } else { whole });
+    if let Some(last) = fraction.bytes().rposition(|digit| digit != b'0') {
+        text.push('.');
+        text.extend(std::iter::repeat_n('0', usize::from(decimals) - fraction.len()));
+        text.push_str(&fraction[..=last]);
     }
 }
 

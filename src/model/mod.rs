@@ -26,7 +26,7 @@ pub use act::Act;
 pub use address::{DEPOSIT_ACCOUNT, TypedAddress, Xpub, address_of};
 pub use alert::{Alert, AlertKind};
 pub use alloy::primitives::{Address, B256 as Hash};
-pub use amount::{Amount, AmountError, Balance};
+pub use amount::{Amount, AmountError, Balance, write_whole_units};
 pub use chain::{AssetId, BlockRef, ChainId, Checkpoint, Finality, Header, Scope, SourceMode};
 pub use deposit::{Deposit, DepositId, DepositState, Verdict};
 pub use descriptor::Descriptor;

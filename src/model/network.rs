@@ -102,7 +102,12 @@ impl ChainId {
 
     /// The hash of a block or a transaction as this chain's explorers show it.
     pub fn spell(self, hash: Hash) -> String {
-        if self.network().is_some() { alloy::hex::encode(hash) } else { hash.to_string() }
+        self.respell(&hash.to_string()).into()
+    }
+
+    /// The same for a hash that is written with `0x`.
+    pub fn respell(self, hash: &str) -> &str {
+        if self.network().is_some() { &hash[2..] } else { hash }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     path::Path,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, Result};
@@ -17,8 +17,7 @@ use super::{Elsewhere, Indexer, Item, Job, Known, Outcome, Rules, Scope, Setting
 use crate::{
     catalog::Catalog,
     config::Config,
-    deposit::DepositView,
-    export,
+    export::{self, Column, Page, Pages},
     model::{Deposit, DepositId, Hash},
     store::{
         self, Store, Tx,
@@ -40,7 +39,7 @@ pub struct Stored {
     run: Run,
     /// The source's runs for other windows, latest first.
     others: Vec<Run>,
-    carried: Vec<Deposit>,
+    carried: Vec<DepositId>,
     booked_elsewhere: HashMap<DepositId, Timestamp>,
 }
 
@@ -63,10 +62,9 @@ impl Stored {
         let mut carried = Vec::new();
         if let Some(previous) = others.iter().find(|run| run.end == window.start) {
             let ids = store::cut_off::in_transit(&mut tx, previous).await?;
-            carried = store::deposits::by_ids(&mut tx, &ids).await?;
+            let deposits = store::deposits::by_ids(&mut tx, &ids).await?.into_iter();
             // A reorg may have moved one into this window.
-            carried.retain(|deposit| deposit.block_time < window.start);
-            carried.sort_by_key(|deposit| (deposit.block_time, deposit.id));
+            carried.extend(deposits.filter(|deposit| deposit.block_time < window.start).map(|deposit| deposit.id));
         }
         let run = Run { source, start: window.start, end: window.end, ran_at };
         let booked_elsewhere = store::cut_off::booked_elsewhere(&mut tx, &run).await?;
@@ -90,26 +88,48 @@ impl Stored {
             .await
     }
 
+    /// The first page has every column, for the mapping to choose from. The rest have only those that it chose.
     pub fn job(&self, ledger: Vec<Table>, scratch: &Path) -> Result<Job> {
-        let (sender, mut pages) = mpsc::channel(2);
-        let (tx, mut reader) = (self.tx.clone(), export::Pages::new(self.run.start..self.run.end));
-        let reading = self.runtime.spawn(async move {
-            let mut tx = tx.lock().await;
-            while let Some(page) = reader.next(&mut tx).await? {
-                sender.send(page).await?;
-            }
-            anyhow::Ok(())
-        });
-        let (runtime, mut reading) = (self.runtime.clone(), Some(reading));
-        let pages = std::iter::from_fn(move || match pages.blocking_recv() {
-            Some(page) => Some(Ok(page)),
-            None => runtime.block_on(reading.take()?).context("reading the deposits failed").flatten().err().map(Err),
-        });
+        let mut pages = Pages::new(self.run.start..self.run.end);
+        let (first, carried) = self.runtime.block_on(async {
+            let mut tx = self.tx.lock().await;
+            anyhow::Ok((pages.next(&mut tx, Column::ALL).await?, Page::of(&mut tx, &self.carried).await?))
+        })?;
+        let chosen = Arc::new(OnceLock::new());
+        let pages = first.map(Ok).into_iter().chain(self.read_ahead(pages, chosen.clone()));
         let mut sides = Sides { chain: vec![self.table("deposits", pages, scratch)?], carried: Vec::new(), ledger };
         if !self.carried.is_empty() {
-            sides.carried.push(self.table("brought forward", [Ok(self.carried.clone())].into_iter(), scratch)?);
+            sides.carried.push(self.table("brought forward", [Ok(carried)].into_iter(), scratch)?);
         }
-        Job::new(sides, self.rules.clone(), self.scope.clone())
+        let job = Job::new(sides, self.rules.clone(), self.scope.clone())?;
+        chosen.get_or_init(|| job.sources[0].columns_read().into_iter().map(|index| Column::ALL[index]).collect());
+        Ok(job)
+    }
+
+    /// It begins when its first page is asked for.
+    fn read_ahead(
+        &self,
+        mut pages: Pages,
+        chosen: Arc<OnceLock<Vec<Column>>>,
+    ) -> impl Iterator<Item = Result<Page>> + use<> {
+        let (tx, runtime) = (self.tx.clone(), self.runtime.clone());
+        let begin = move || {
+            let (sender, mut receiver) = mpsc::channel(8);
+            let mut reading = Some(runtime.spawn(async move {
+                let (mut tx, columns) = (tx.lock().await, chosen.get().map_or(Column::ALL, Vec::as_slice));
+                while let Some(page) = pages.next(&mut tx, columns).await? {
+                    sender.send(page).await?;
+                }
+                anyhow::Ok(())
+            }));
+            std::iter::from_fn(move || match receiver.blocking_recv() {
+                Some(page) => Some(Ok(page)),
+                None => {
+                    runtime.block_on(reading.take()?).context("reading the deposits failed").flatten().err().map(Err)
+                }
+            })
+        };
+        std::iter::once_with(begin).flatten()
     }
 
     /// As [`Job::run`], with the indexer's knowledge of each break.
@@ -119,7 +139,7 @@ impl Stored {
         settings: &Settings,
         mut take: impl FnMut(Vec<Item>) -> Result<()>,
     ) -> Result<(Summary, Memory)> {
-        let mut left: HashMap<_, _> = self.carried.iter().map(|deposit| (deposit.id, Left::Booked)).collect();
+        let mut left: HashMap<_, _> = self.carried.iter().map(|&id| (id, Left::Booked)).collect();
         // A match is a second booking if another window has made the first, so then matches must be looked at too.
         let settings =
             &Settings { every_row: settings.every_row || !self.booked_elsewhere.is_empty(), ..settings.clone() };
@@ -138,19 +158,22 @@ impl Stored {
     fn table(
         &self,
         name: &str,
-        pages: impl Iterator<Item = Result<Vec<Deposit>>> + Send + 'static,
+        pages: impl Iterator<Item = Result<Page>> + Send + 'static,
         scratch: &Path,
     ) -> Result<Table> {
-        let (catalog, mut lines) = (self.catalog.clone(), 2..);
+        let (catalog, mut line) = (self.catalog.clone(), 1);
         let batches = pages.map(move |page| {
             let mut batch = Batch::default();
-            for (deposit, line) in page?.iter().zip(&mut lines) {
-                batch.push(line, export::cells(DepositView::new(deposit, &catalog)?).map(export::as_text));
-            }
+            page?.for_each_row(&catalog, |cells| {
+                cells.iter_mut().for_each(export::guard);
+                line += 1;
+                batch.push(line, cells);
+                Ok(())
+            })?;
             Ok(batch)
         });
         let options = table::Options { scratch: Some(scratch.into()), ..Default::default() };
-        Table::from_rows(name, export::COLUMNS.map(String::from).into(), batches, &options)
+        Table::from_rows(name, Column::names(), batches, &options)
     }
 
     fn elsewhere(&self, deposit: &Deposit, noted: &[(Window, Left)]) -> Elsewhere {
@@ -177,17 +200,23 @@ impl Indexer for Stored {
     }
 
     fn recall(&mut self, ids: &[DepositId], transactions: &[Hash]) -> Result<Vec<Known>> {
-        let (deposits, unacknowledged, mut noted) = self.runtime.block_on(async {
+        let (deposits, page, unacknowledged, mut noted) = self.runtime.block_on(async {
             let mut tx = self.tx.lock().await;
             let mut deposits = store::deposits::by_ids(&mut tx, ids).await?;
             deposits.extend(store::deposits::by_transactions(&mut tx, transactions).await?);
             let ids: Vec<_> = deposits.iter().map(|deposit| deposit.id).collect();
             let unacknowledged: HashSet<_> = store::outbox::unacknowledged(&mut tx, &ids).await?.into_iter().collect();
-            anyhow::Ok((deposits, unacknowledged, store::cut_off::noted(&mut tx, &self.run.source, &ids).await?))
+            let noted = store::cut_off::noted(&mut tx, &self.run.source, &ids).await?;
+            anyhow::Ok((deposits, Page::of(&mut tx, &ids).await?, unacknowledged, noted))
+        })?;
+        let mut rows = HashMap::new();
+        page.for_each_row(&self.catalog, |cells| {
+            rows.insert(cells[Column::Id as usize].parse::<DepositId>()?, cells.clone().map(export::as_text));
+            Ok(())
         })?;
         let known = |deposit: Deposit| {
             Ok(Known {
-                cells: export::cells(DepositView::new(&deposit, &self.catalog)?).map(export::as_text).into(),
+                cells: rows.get(&deposit.id).context("a deposit is missing from its snapshot")?.to_vec(),
                 elsewhere: self.elsewhere(&deposit, noted.entry(deposit.id).or_default()),
                 unacknowledged: unacknowledged.contains(&deposit.id),
                 deposit,

@@ -23,6 +23,7 @@ pub mod closing;
 pub mod coverage;
 pub mod cut_off;
 pub mod delivery;
+pub mod deposit_texts;
 pub mod deposits;
 pub mod figures;
 pub mod freezes;

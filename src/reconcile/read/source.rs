@@ -1,6 +1,6 @@
 //! One table of a side, with the mapping and the rules resolved to its columns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
 use hashbrown::HashMap;
@@ -152,6 +152,15 @@ impl Source {
         let habits = Habits { mark: side_rules.decimal_mark.into(), order: side_rules.date_order.into() };
         let (habits, scale) = (vec![habits; columns.len() + 1], side_rules.scale.clone());
         Ok(Self { table, index, side, carried, columns, filters, status, dating, scale, facts, habits })
+    }
+
+    /// The columns that a run reads.
+    pub fn columns_read(&self) -> BTreeSet<usize> {
+        let Facts { deposit_id, tx_hash, chain, fee } = self.facts;
+        let dating = self.dating.iter().flat_map(|dating| [Some(dating.column), dating.clock]);
+        let others = [self.status, deposit_id, tx_hash, chain, fee].into_iter().chain(dating).flatten();
+        let filters = self.filters.iter().map(|filter| filter.column);
+        self.columns.iter().map(|column| column.index).chain(filters).chain(others).collect()
     }
 
     pub fn spot(&self, place: Place) -> Spot {
