@@ -38,6 +38,13 @@ impl Broker {
         }
     }
 
+    /// RabbitMQ may take seconds to write a new queue's definition, and forgets the queue if it dies before.
+    async fn wait_until_stored(&self, queue: &str) {
+        let mut search = Command::new("grep");
+        search.args(["-rq", "--exclude-dir=msg_stores", queue]).arg(self.folder.path().join("data"));
+        wait_until("the queue's definition on disk", async || search.status().unwrap().success()).await;
+    }
+
     async fn kill(&mut self) {
         signal("KILL", &fs::read_to_string(self.folder.path().join("pid")).unwrap());
         let mut script = self.script.take().unwrap();
@@ -90,6 +97,7 @@ async fn confirmed_and_unsent_events_both_survive_a_killed_broker() {
     outbox.write(1_200).await;
     outbox.wait_for("queue", 0, 0).await;
 
+    broker.wait_until_stored("deposits").await;
     broker.kill().await;
     outbox.write(1_200).await;
     wait_until("a failure", async || outbox.status("queue").await["failing_since"].is_string()).await;
@@ -97,8 +105,7 @@ async fn confirmed_and_unsent_events_both_survive_a_killed_broker() {
     outbox.wait_for("queue", 0, 0).await;
 
     let mut arrived = drain(&connect(&url, Route::Queue("deposits".into())).await, "deposits").await;
-    let runs: Vec<_> = arrived.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len())).take(12).collect();
-    assert!(arrived[..1_200].is_sorted(), "{} arrived, from {runs:?}", arrived.len());
+    assert_eq!(arrived[..1_200], (1..=1_200).collect::<Vec<_>>());
     arrived.sort_unstable();
     assert_eq!(arrived, (1..=2_400).collect::<Vec<_>>());
     assert!(!service.log().contains("guest"), "{}", service.log());
