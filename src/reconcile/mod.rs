@@ -36,7 +36,7 @@ pub use cutoff::{Elsewhere, Indexer, Known};
 pub use decimal::Decimal;
 pub use item::{Cause, Item, Located, Outcome, Side};
 pub use mapping::Field;
-pub use read::{Entry, Spot, Standing};
+pub use read::{Entry, Spot, Standing, number, time};
 pub use report::{Reports, describe};
 pub use rules::{Basis, DateOrder, DecimalMark, Kind, Pair, PerAsset, Rules, SideRules};
 pub use summary::{AssetTotals, CauseCount, Counts, Input, Period, Summary, Total, Verdict};

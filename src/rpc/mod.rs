@@ -21,7 +21,7 @@ mod retry;
 mod standing;
 mod timing;
 mod transport;
-mod wire;
+pub mod wire;
 
 pub use endpoint::{Endpoint, Replies};
 pub use fault::{Failures, Fault, FaultKind};

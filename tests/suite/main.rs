@@ -13,6 +13,7 @@ mod e2e;
 mod endpoints;
 mod events;
 mod harness;
+mod hostile;
 mod jobs;
 mod monitoring;
 mod reconcile;
