@@ -32,13 +32,13 @@ class Chain:
             return _deposits(row for row in csv.DictReader(file) if row["kind"] in kinds)
 
 
-_served: dict[tuple[int, int], Chain] = {}
+_served: dict[tuple[int, int, int], Chain] = {}
 
 
-def serve(bench: Bench, addresses: int = 100_000, deposits_a_block: int = 5) -> Chain:
+def serve(bench: Bench, addresses: int = 100_000, deposits_a_block: int = 5, full_size: int = 2_000) -> Chain:
     """A chain that is served until the last benchmark ends. Benchmarks that ask for the same one share it."""
-    if (addresses, deposits_a_block) not in _served:
-        program, folder, blocks = bench.example("bench_chain"), bench.folder(), bench.scaled(2_000)
+    if (addresses, deposits_a_block, full_size) not in _served:
+        program, folder, blocks = bench.example("bench_chain"), bench.folder(), bench.scaled(full_size)
         say(f"generating {blocks:,} blocks")
         shape = [
             f"--seed={bench.seed}",
@@ -50,8 +50,8 @@ def serve(bench: Bench, addresses: int = 100_000, deposits_a_block: int = 5) -> 
         bench.cleanup.enter_context(server)
         if not (url := server.stdout and server.stdout.readline().strip()):
             raise BenchError("the chain's server did not start")
-        _served[addresses, deposits_a_block] = Chain(url, blocks, folder)
-    return _served[addresses, deposits_a_block]
+        _served[addresses, deposits_a_block, full_size] = Chain(url, blocks, folder)
+    return _served[addresses, deposits_a_block, full_size]
 
 
 def sync(

@@ -19,7 +19,7 @@ READERS = {
 # The database's own export has no header, contracts for symbols and amounts in base units.
 STORED = f"""(
     SELECT tx_hash, user_id, if(asset = 'native', 'ETH', 'USDT') AS asset,
-        amount * if(asset = 'native', '1e-18'::DECIMAL(18,18), '1e-6'::DECIMAL(18,18)) AS amount
+        amount * if(asset = 'native', 0.000000000000000001, 0.000001)::DECIMAL(18,18) AS amount
     FROM read_csv($chain, header = false, auto_detect = false, columns = {{{COLUMNS.replace("38,18", "20,0")}}})
 )"""
 

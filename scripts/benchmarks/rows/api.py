@@ -30,7 +30,8 @@ CREATE TEMP VIEW numbers AS
 INSERT INTO deposit_record
     SELECT n, printf('dep_%08x%024x', scattered, n), 5, n / 5, printf('0x%064x', n / 5), n * 2400,
         printf('0x%08x%056x', scattered, n), 'native', printf('0x%040x', scattered), printf('0x%040x', n % {users}),
-        'holder-' || (n % {users}), 'native', '1000000000000000000', '0', 'credited', 'confirmed', 2, NULL, {now}, {now}
+        'holder-' || (n % {users}), 'native', '1000000000000000000', '0', 'credited', 'confirmed', 2, NULL, {now}, {now},
+        NULL, NULL
     FROM numbers;
 INSERT INTO local_message (seq, id, type, subject, created_at, data)
     SELECT seq, id || '_v2', 'deposit.credited', id, {now}, printf('{{"id":"%s","chain":"archive","block_number":%d,'

@@ -19,8 +19,9 @@ ASSETS = {"ETH": "native", "USDT": TOKENS["USDT"]}
 FOLLOWED = f"""
 UPDATE chain SET first_block = 1, cursor_number = 8000, cursor_hash = '0x{8000:064x}', cursor_time = {START + DAY_MS},
     settled_number = 8000, settled_hash = '0x{8000:064x}', settled_time = {START + DAY_MS};
+INSERT INTO asset VALUES (1, '{ASSETS["ETH"]}', 'ETH', 18), (1, '{ASSETS["USDT"]}', 'USDT', 6);
 INSERT INTO coverage SELECT chain_id, asset, 1, {START - 1}, 8000, {START + DAY_MS}, 0, 'receipts' FROM asset;
-UPDATE deposit_record SET verdict = NULL WHERE verdict = '';
+UPDATE deposit_record SET verdict = NULL, spelling = NULL, vout = NULL WHERE verdict = '';
 ANALYZE;
 """
 EXPORT = f"""SELECT tx_hash, user_id, asset, amount FROM deposit_record
@@ -35,7 +36,7 @@ def reconcile_day(bench: Bench) -> None:
     for database in both(bench):
         say(f"storing {count:,} deposits in {database.name}")
         project = bench.folder()
-        sync(bench, serve(bench), database=database).prepare(project)
+        sync(bench, serve(bench, full_size=10), database=database).prepare(project)
         database.sql(project, database.preamble + database.loading([("deposit_record", stored)]) + FOLLOWED + "VACUUM;")
         os.sync()
         timings = bench.race(*contenders(bench, files, database, project))
@@ -50,7 +51,7 @@ def deposits(files: Files, count: int) -> Iterator[list[object]]:
             mined, amount = START + (block - 1) * 12_000, int(row["amount"].replace(".", ""))
             place = [seq, f"dep_{tx_hash[-32:]}", 1, block, f"0x{block:064x}", mined, tx_hash]
             payment = ["token", tx_hash[:42], f"0x{int(user):040x}", user, ASSETS[row["asset"]], amount, 0]
-            yield [*place, *payment, "credited", "confirmed", 2, None, mined, mined + 900_000]
+            yield [*place, *payment, "credited", "confirmed", 2, None, mined, mined + 900_000, None, None]
 
 
 def contenders(bench: Bench, files: Files, database: Database, project: Path) -> list[Contender]:

@@ -1,5 +1,7 @@
 //! Days and cut-offs, against the deposits of a real chain.
 
+use std::collections::HashMap;
+
 use alloy::primitives::Address;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -10,6 +12,7 @@ use crate::support::{Anvil, Engine, Port, Project, assert_says, ether};
 on_both_engines!(
     a_deposit_in_transit_clears_the_next_day_or_is_a_duplicate,
     each_break_is_explained_from_what_the_indexer_knows,
+    a_day_of_many_pages_is_exported_and_compared_whole,
 );
 
 /// A chain whose clock starts on 30 November 2025, and one user on it.
@@ -127,4 +130,43 @@ async fn a_window_is_in_the_configured_zone_and_must_be_settled() {
     let output = story.project.exec("reconcile --ledger ledger.csv --out out --date 2025-12-02").await;
     assert_eq!(output.code, Some(2));
     assert_says(&output.stderr, &["local", "block 4", "2025-12-02T16:00:00Z"]);
+}
+
+async fn a_day_of_many_pages_is_exported_and_compared_whole(engine: Engine) {
+    let story = Story::new(engine).await;
+    story.pay("01T01:00", "1").await;
+    story.sync_to("02T01:00").await;
+    // Seven to a block; the first of each has no transaction, and every other pays a fee.
+    let multiply = "WITH RECURSIVE up(n) AS (SELECT 7000 UNION ALL SELECT n + 1 FROM up WHERE n < 15998)
+        INSERT INTO deposit_record (id, chain_id, block_number, block_hash, block_time, tx_hash, kind, sender, address,
+            user_id, asset, amount, fee, status, reason, version, detected_at, credited_at)
+        SELECT substr(id, 1, 30) || (100000 + n), chain_id, block_number, block_hash, block_time - 3000000 + n / 7,
+            CASE WHEN n % 7 > 0 THEN substr(tx_hash, 1, 60) || (100000 + n) END, kind, sender, address, '-' || n,
+            asset, n || '000', CAST(n % 2 AS TEXT), status, reason, version, detected_at, credited_at
+        FROM deposit_record, up RETURNING id";
+    story.project.database.query(multiply).await;
+
+    let (export, objects) = (story.project.ok("export").await, story.project.deposits().await);
+    let mut table = csv::Reader::from_reader(export.as_bytes());
+    let rows: Vec<HashMap<String, String>> = table.deserialize().map(Result::unwrap).collect();
+    assert_eq!((rows.len(), objects.len()), (9_000, 9_000));
+    for (row, object) in rows.iter().zip(&objects) {
+        for (column, cell) in row {
+            let shown =
+                object[column].as_str().map_or_else(|| object[column].to_string().replace("null", ""), Into::into);
+            assert_eq!(cell.trim_start_matches('\''), shown, "{column} of {object}");
+        }
+    }
+
+    let line = |row: &HashMap<_, String>| ["id", "address", "user_id", "amount"].map(|name| &*row[name]).join(",");
+    let mut ledger: Vec<_> = rows.iter().map(line).collect();
+    ledger[8_500] += "1";
+    ledger.remove(4_500);
+    story.project.write("ledger.csv", format!("id,address,user_id,amount\n{}", ledger.join("\n")));
+    let output = story.project.exec("reconcile --ledger ledger.csv --out out --date 2025-12-01").await;
+    let report = Report::read(&story.project.path("out"), output.code.unwrap(), &output.stderr);
+    assert_eq!(report.summary["counts"]["matched"], 8_998);
+    let found: Vec<_> =
+        report.rows.iter().map(|row| [&*row["outcome"], &row["chain_line"], &row["deposit_id"]]).collect();
+    assert_eq!(found, [["mismatch", "8502", &rows[8_500]["id"]], ["missing_in_ledger", "4502", &rows[4_500]["id"]]]);
 }
