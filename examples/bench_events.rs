@@ -15,9 +15,6 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use lapin::{BasicProperties, Channel, options::BasicConsumeOptions};
 use tokio::net::TcpListener;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[derive(Parser)]
 enum Command {
     /// Print a URL and accept POSTs until the input closes. A GET takes the bodies so far.

@@ -17,9 +17,6 @@ use std::{
 use anyhow::Result;
 use clap::Parser;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[derive(Parser)]
 struct Options {
     /// The folder for the two files.

@@ -131,9 +131,6 @@ pub fn main() -> ExitCode {
 #[inline(never)]
 #[tokio::main]
 pub async fn main_with(stages: Box<dyn Stages>) -> ExitCode {
-    // Short-lived buffers are spread thinly, and huge pages would keep all the gaps in memory.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let cli = Cli::parse();
     logs::start(cli.log_format);
     let context = Context::new(cli.config, cli.json, cli.log_format, stages);

@@ -1,15 +1,19 @@
 //! Collects changes to deposits, then writes them with their history, ledger entries and events.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use tokio::task::spawn_blocking;
 
 use super::{DepositView, states};
 use crate::{
     catalog::Catalog,
     ledger,
-    model::{Amount, ChainId, Deposit, DepositId, DepositState, Entry},
+    model::{Amount, ChainId, Deposit, DepositId, DepositState, Entry, Event},
     outbox,
     store::{self, Tx, deposits::Change, figures::CountChanges},
 };
@@ -24,6 +28,8 @@ pub struct Journal {
     changes: Vec<Deposit>,
     /// Where each deposit's last change is.
     latest: HashMap<DepositId, usize>,
+    /// Those that are not stored yet.
+    new: HashSet<DepositId>,
     entries: Vec<Entry>,
     counts: CountChanges,
 }
@@ -31,8 +37,8 @@ pub struct Journal {
 impl Journal {
     pub async fn open(tx: &mut Tx) -> Result<Self> {
         let version_floor = store::outbox::epoch(tx).await? * VERSIONS_PER_EPOCH;
-        let (changes, latest, entries, counts) = Default::default();
-        Ok(Self { now: outbox::now(), version_floor, changes, latest, entries, counts })
+        let (changes, latest, new, entries, counts) = Default::default();
+        Ok(Self { now: outbox::now(), version_floor, changes, latest, new, entries, counts })
     }
 
     /// Takes off the chain every deposit in this block or a later one.
@@ -49,32 +55,24 @@ impl Journal {
         if self.changes.is_empty() {
             return Ok(());
         }
-        let catalog = Catalog::stored(tx).await?;
-        let (mut history, mut events) = (Vec::new(), Vec::new());
-        for deposit in &self.changes {
-            let Deposit { id, version, state, block, amount, .. } = *deposit;
-            let reason = deposit.reason.clone();
-            history.push(Change { id, version, state, reason, block, amount, changed_at: self.now });
-            let data = DepositView::new(deposit, &catalog)?;
-            events.push(outbox::event(
-                format!("{id}_v{version}"),
-                states::event_type(state),
-                id.to_string(),
-                &data,
-                self.now,
-            )?);
-        }
+        let (catalog, changes, now) = (Catalog::stored(tx).await?, Arc::new(self.changes), self.now);
+        // They are spelled out while the database is busy with the rest.
+        let events = spawn_blocking({
+            let changes = changes.clone();
+            move || changes.iter().map(|deposit| event_of(deposit, &catalog, now)).collect::<Result<Vec<_>>>()
+        });
         // In the order of their first change, which numbers new deposits as the chain ordered them.
         let mut unsaved = self.latest;
-        let last_changes = self.changes.iter().filter_map(|deposit| unsaved.remove(&deposit.id));
-        let deposits: Vec<_> = last_changes.map(|at| &self.changes[at]).collect();
+        let last_changes = changes.iter().filter_map(|deposit| unsaved.remove(&deposit.id)).map(|at| &changes[at]);
+        let (new, changed): (Vec<_>, Vec<_>) = last_changes.partition(|deposit| self.new.contains(&deposit.id));
+        let history: Vec<_> = changes.iter().map(|deposit| change_of(deposit, now)).collect();
 
-        store::deposits::save(tx, &deposits).await?;
+        store::deposits::save(tx, &new, &changed).await?;
         store::figures::change_deposit_counts(tx, &self.counts).await?;
         store::deposits::add_history(tx, &history).await?;
-        ledger::post(tx, &self.entries, self.now).await?;
-        store::outbox::append(tx, &events).await?;
-        outbox::days::reopen_touched(tx, &self.changes).await
+        ledger::post(tx, &self.entries, now).await?;
+        store::outbox::append(tx, &events.await??).await?;
+        outbox::days::reopen_touched(tx, &changes).await
     }
 
     /// Makes `found` pending. `earlier` is its record from before it left the chain, if it has one.
@@ -86,6 +84,7 @@ impl Journal {
             found.verdict = found.verdict.or(earlier.verdict.filter(|_| earlier.amount == found.amount));
         } else {
             self.count(&found, 1);
+            self.new.insert(found.id);
         }
         let reason = format!("mined in block {}", found.block.number);
         self.change(found, DepositState::Pending, reason).map(drop)
@@ -136,4 +135,14 @@ impl Journal {
         let changes = self.changes.iter().enumerate();
         changes.filter(move |(at, d)| d.state == DepositState::Pending && is_last(*at, d)).map(|(_, deposit)| deposit)
     }
+}
+
+fn change_of(deposit: &Deposit, changed_at: Timestamp) -> Change {
+    let Deposit { id, version, state, block, amount, .. } = *deposit;
+    Change { id, version, state, reason: deposit.reason.clone(), block, amount, changed_at }
+}
+
+fn event_of(deposit: &Deposit, catalog: &Catalog, now: Timestamp) -> Result<Event> {
+    let (Deposit { id, version, state, .. }, data) = (deposit, DepositView::new(deposit, catalog)?);
+    outbox::event(format!("{id}_v{version}"), states::event_type(*state), id.to_string(), &data, now)
 }

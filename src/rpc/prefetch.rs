@@ -20,15 +20,15 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-/// Enough for a gigabyte a second at 50 ms a request.
-const BYTES_IN_FLIGHT: usize = 64 << 20;
+/// Enough for a gigabyte a second at 100 ms a request.
+const BYTES_IN_FLIGHT: usize = 112 << 20;
 /// Small enough to stay in a core's cache while it is parsed.
 const BYTES_IN_A_PIECE: usize = 2 << 20;
 const LEAST_BYTES_IN_FLIGHT: usize = 3 * BYTES_IN_A_PIECE;
 /// Enough that no parser runs dry.
 const BYTES_WAITING: usize = 2 * BYTES_IN_A_PIECE;
 /// What has been read is about a tenth the size of its JSON.
-const PIECES_AHEAD: usize = 80;
+const PIECES_AHEAD: usize = 128;
 /// Less than this is parsed faster than it is handed to another thread.
 const SMALL_BYTES: usize = 32 << 10;
 
@@ -69,7 +69,7 @@ where
     let (started, pieces) = mpsc::channel(PIECES_AHEAD);
     let scheduler = AbortOnDropHandle::new(tokio::spawn(async move {
         let budget = Arc::new(Semaphore::new(BYTES_IN_FLIGHT));
-        let ((mut next, end), mut allowed) = (range.into_inner(), BYTES_IN_FLIGHT / 4 * 3);
+        let ((mut next, end), mut allowed) = (range.into_inner(), BYTES_IN_FLIGHT / 3 * 2);
         while next <= end {
             let Ok(place) = started.reserve().await else { return };
             let bytes_per_block = appetite.bytes_per_block.load(Relaxed);
@@ -107,7 +107,7 @@ fn adapted(bytes_in_flight: usize) -> usize {
 
 /// Parses `bytes` of replies away from the async threads.
 pub async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
-    // One thread a core and no more: each keeps tens of megabytes of heap to itself.
+    // One thread a core and no more: each keeps megabytes of heap to itself.
     static PARSERS: LazyLock<ThreadPool> = LazyLock::new(|| {
         let parsers = ThreadPoolBuilder::new().thread_name(|_| "parser".into());
         // Commits and API requests go first. Only Linux gives each thread a priority of its own.

@@ -53,6 +53,7 @@ async fn sqlite(path: &Path, may_create: bool) -> Result<Pools> {
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(WAIT_FOR_TURN)
         .statement_cache_capacity(400)
+        .row_buffer_size(4096)
         .pragma("temp_store", "MEMORY")
         .disable_statement_logging();
     // Room for the index pages that a catch-up keeps returning to, and fewer copies of them out of the log.

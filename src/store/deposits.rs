@@ -51,8 +51,8 @@ const CHANGEABLE: &str = "block_number, block_hash, block_time, kind, sender, am
     verdict, detected_at, credited_at";
 const HISTORY: &str = "deposit_id, version, status, reason, block_number, block_hash, amount, changed_at";
 
-/// Inserts or updates. Each deposit may appear once.
-pub async fn save(tx: &mut Tx, deposits: &[&Deposit]) -> Result<()> {
+/// Each deposit may appear once.
+pub async fn save(tx: &mut Tx, new: &[&Deposit], changed: &[&Deposit]) -> Result<()> {
     #[rustfmt::skip]
     let row = |d: &&Deposit| params![
         d.id, d.chain, d.block.number, d.block.hash, d.block_time, d.tx_hash, d.kind, d.from, d.address,
@@ -60,7 +60,9 @@ pub async fn save(tx: &mut Tx, deposits: &[&Deposit]) -> Result<()> {
         d.spelling, d.vout,
     ];
     let on_conflict = format!("ON CONFLICT (id) DO UPDATE SET {}", take_excluded(CHANGEABLE));
-    tx.insert(&format!("deposit_record ({COLUMNS})"), deposits.iter().map(row).collect(), &on_conflict).await
+    let into = format!("deposit_record ({COLUMNS})");
+    tx.insert(&into, new.iter().map(row).collect(), "").await?;
+    tx.insert(&into, changed.iter().map(row).collect(), &on_conflict).await
 }
 
 pub async fn add_history(tx: &mut Tx, changes: &[Change]) -> Result<()> {

@@ -70,7 +70,8 @@ impl Tx {
             } else {
                 let count = SQLITE_BATCH_ROWS.min(1 << rows.len().ilog2());
                 let row = format!("({})", vec!["?"; width].join(","));
-                let sql = format!("INSERT INTO {into} VALUES {} {on_conflict}", vec![row; count].join(","));
+                // An error ends the whole transaction, so SQLite need not copy each page to undo this statement alone.
+                let sql = format!("INSERT OR FAIL INTO {into} VALUES {} {on_conflict}", vec![row; count].join(","));
                 self.execute(&sql, rows.by_ref().take(count).flatten().collect()).await?;
             }
         }

@@ -31,8 +31,7 @@ impl Encoded {
     }
 
     pub fn with_capacity(items: usize, bytes: usize) -> Self {
-        // Few sizes, because the allocator sets aside megabytes for each large one that a thread asks for.
-        Self { bytes: Vec::with_capacity(bytes.next_power_of_two()), ends: Vec::with_capacity(items) }
+        Self { bytes: Vec::with_capacity(bytes), ends: Vec::with_capacity(items) }
     }
 
     pub fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<()> {
