@@ -1,7 +1,10 @@
 -- Who we are to each partner. Its idempotency rests on that, so it never changes.
 CREATE TABLE transfer_channel (
-    channel TEXT PRIMARY KEY,
-    our_id  TEXT NOT NULL
+    channel     TEXT PRIMARY KEY,
+    our_id      TEXT NOT NULL,
+    -- Set while it is paused: when a backup was restored, and the time of that backup's last ledger entry.
+    restored_at BIGINT,
+    backup_at   BIGINT
 );
 
 -- Transfers to and from partners, in the terms that both sides share.
@@ -22,17 +25,27 @@ CREATE TABLE transfer_record (
     payee_serial    TEXT,
     refusal         TEXT,
     settled_at      BIGINT,
-    -- The platform's idempotency key, which is also the id of the freeze.
+    -- The platform's idempotency key, which is also the id of the freeze. A statement does not bring it back.
     request_id      TEXT UNIQUE,
     -- Attempts whose outcome stayed unknown, and why the last one's did.
     attempts        BIGINT NOT NULL DEFAULT 0,
     last_error      TEXT,
     next_attempt_at BIGINT
 );
-CREATE UNIQUE INDEX transfer_once ON transfer_record (channel, direction, payer_serial);
-CREATE INDEX transfer_by_time ON transfer_record (channel, direction, paid_at, payer_serial);
+CREATE UNIQUE INDEX transfer_once ON transfer_record (payer_serial, direction, channel);
+-- Partial, so that no planner takes it for a look-up by serial.
+CREATE INDEX transfer_by_time ON transfer_record (channel, direction, paid_at, payer_serial) WHERE status <> 'refused';
+CREATE INDEX transfer_late ON transfer_record (channel, settled_at)
+    WHERE direction = 'in' AND settled_at - paid_at > 300000;
 CREATE INDEX transfer_by_status ON transfer_record (status, seq);
 CREATE INDEX transfer_due ON transfer_record (channel, next_attempt_at) WHERE next_attempt_at IS NOT NULL;
+
+-- Partners' serials that an operator refused before they arrived.
+CREATE TABLE barred_transfer (
+    channel      TEXT NOT NULL,
+    payer_serial TEXT NOT NULL,
+    PRIMARY KEY (channel, payer_serial)
+);
 
 -- Each channel's share of the ledger's `partner` account, in base units. Negative when we owe.
 CREATE TABLE partner_account (

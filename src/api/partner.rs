@@ -19,7 +19,7 @@ use super::{
     App,
     guard::{self, Rate, Rule},
     problem::Problem,
-    transfers::check_ready,
+    transfers::{check_ready, problem},
 };
 use crate::{
     service::Service,
@@ -52,7 +52,10 @@ async fn serve(app: App, route: Route, request: Request) -> Result<Response, Pro
 
     let answer = async {
         check_ready(link).await?;
-        Ok::<_, Problem>(([(CONTENT_TYPE, "application/json")], transfer::answer(link, route, &body).await?))
+        Ok::<_, Problem>((
+            [(CONTENT_TYPE, "application/json")],
+            transfer::answer(link, route, &body).await.map_err(problem)?,
+        ))
     };
     let (mut parts, reply) = answer.await.into_response().into_parts();
     let reply = to_bytes(reply, usize::MAX).await?;

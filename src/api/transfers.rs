@@ -23,6 +23,7 @@ use crate::{
     transfer::{
         Link, TransferView,
         pay::{self, Declined, Order},
+        recover::Paused,
     },
 };
 
@@ -93,6 +94,17 @@ pub async fn check_ready(link: &Link) -> Result<(), Problem> {
     if link.is_ready().await? { Ok(()) } else { Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)) }
 }
 
+/// With codes of their own for the errors that only transfers have.
+pub fn problem(error: anyhow::Error) -> Problem {
+    if let Some(declined) = error.downcast_ref::<Declined>() {
+        Problem::new(StatusCode::CONFLICT, declined.to_string()).coded(declined.0)
+    } else if error.is::<Paused>() {
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, Paused.to_string()).coded("channel_paused")
+    } else {
+        error.into()
+    }
+}
+
 /// Pay a partner from a user's balance
 ///
 /// Read `status`: a transfer that the partner refused is a 200 too. A repeat says how the transfer stands now.
@@ -116,10 +128,7 @@ async fn create_transfer(
     let link = app.channels.named(&channel)?;
     check_ready(link).await?;
     let order = Order { id, user_id, to: partner_account, asset, amount, actor: caller.actor() };
-    let transfer = pay::pay(link, order).await.map_err(|error| match error.downcast::<Declined>() {
-        Ok(declined) => Problem::new(StatusCode::CONFLICT, declined.to_string()).coded(declined.0),
-        Err(error) => error.into(),
-    })?;
+    let transfer = pay::pay(link, order).await.map_err(problem)?;
     let status = if transfer.settlement.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED };
     Ok((status, Json(transfer.into())))
 }

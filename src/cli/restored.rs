@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Context, Reason};
-use crate::{model::Xpub, store, wallet};
+use crate::{model::Xpub, store, transfer, wallet};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,6 +37,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         ));
         store::chains::save(&mut tx, &state).await?;
     }
+    transfer::recover::pause(&mut tx, &config).await?;
     store::acts::record(&mut tx, &act, "database.restored", &format!("epoch {epoch}")).await?;
     tx.commit().await?;
     context.print(&json!({ "epoch": epoch, "indexes_skipped": args.skip }), || {

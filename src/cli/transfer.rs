@@ -1,4 +1,4 @@
-//! `transfer`: keys, stuck transfers and statements.
+//! `transfer`: keys, stuck transfers, statements and recovery.
 
 use std::{fs, io, path::PathBuf, process::ExitCode};
 
@@ -18,11 +18,13 @@ use crate::{
     reconcile::{self, Job, Reports, Rules, Scope, Settings, Side, Sides, Verdict},
     store::{self, Keyset},
     transfer::{
-        Channels, TransferView,
+        self, Channels, TransferView,
         compare::{Comparison, Evidence, read_statement},
         keys,
         matched::{self, Gathered},
-        pay, statement,
+        pay,
+        recover::{self, Recovered},
+        statement,
     },
     window::{self, Window},
 };
@@ -48,6 +50,23 @@ pub enum Command {
         /// The partner has not credited it and never will: release them
         #[arg(long)]
         refused: bool,
+        #[command(flatten)]
+        reason: Reason,
+    },
+    /// Refuse one of the partner's transfers for good, so that the partner can release its funds
+    Refuse {
+        channel: String,
+        /// The partner's serial
+        serial: String,
+        #[command(flatten)]
+        reason: Reason,
+    },
+    /// After `restored`, book the transfers that the backup lacks from the partner's statement, and lift the pause
+    Recover {
+        channel: String,
+        /// The partner's statement files, from before the backup until ten minutes after the restore, in place of its API
+        #[arg(long, value_name = "FILE", num_args = 1..)]
+        statement: Vec<PathBuf>,
         #[command(flatten)]
         reason: Reason,
     },
@@ -104,6 +123,18 @@ pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
             let view = TransferView::from(pay::settle(&store, &id, succeeded, &reason.act()?).await?);
             context.print(&view, || format!("{id} is settled as {}.", view.status))?;
         }
+        Command::Refuse { channel, serial, reason } => {
+            let (config, store) = context.open().await?;
+            transfer::refuse(Channels::new(&config, &store)?.named(&channel)?, &serial, &reason.act()?).await?;
+            let outcome = json!({ "payer_serial": serial, "status": TransferStatus::Refused });
+            context.print(&outcome, || format!("{serial} is not credited, and never will be."))?;
+        }
+        Command::Recover { channel, statement, reason } => {
+            let (config, store) = context.open().await?;
+            let channels = Channels::new(&config, &store)?;
+            let recovered = recover::recover(channels.named(&channel)?, &statement, &reason.act()?).await?;
+            context.print(&recovered, || describe_recovery(&channel, &recovered))?;
+        }
         Command::Statement(period) => {
             let (config, store) = context.open().await?;
             let (channels, span) = (Channels::new(&config, &store)?, statement::closed(&period.window(&config)?)?);
@@ -142,7 +173,7 @@ async fn reconcile(Reconcile { period, totals, statement, out }: Reconcile, cont
             findings.add(&items, &fields);
             reports.add(items)
         })?;
-        gathered.add_to(&mut summary);
+        gathered.add_to(&mut summary, &mut findings);
         reports.finish(&summary).map(|()| summary)
     })?;
     let mut tx = store.write().await?;
@@ -153,6 +184,14 @@ async fn reconcile(Reconcile { period, totals, statement, out }: Reconcile, cont
         format!("{}\n{}\nReports: {}", totals_table(&gathered), reconcile::describe(&summary), report.display())
     })?;
     Ok(if summary.verdict == Verdict::Breaks { ExitCode::from(BREAKS) } else { ExitCode::SUCCESS })
+}
+
+fn describe_recovery(channel: &str, Recovered { paid, received, differing }: &Recovered) -> String {
+    let booked = format!("Booked {paid} paid and {received} received transfers. The channel {channel} is open again.");
+    if differing.is_empty() {
+        return booked;
+    }
+    format!("{booked}\nThe partner's record differs on these, which were left alone: {}", differing.join(", "))
 }
 
 fn totals_table(gathered: &Gathered) -> String {

@@ -48,6 +48,11 @@ impl Findings {
         }
     }
 
+    /// Items in transit that the matcher did not see.
+    pub fn await_also(&mut self, findings: impl Iterator<Item = Finding>) {
+        self.followed.extend(findings.take(MAX_FOLLOWED - self.followed.len()));
+    }
+
     pub(super) fn finish(mut self) -> Vec<Finding> {
         if self.left_out > 0 {
             let explanation = format!("{} more breaks, which the run's breaks.csv lists.", self.left_out);

@@ -13,7 +13,7 @@ mod review;
 use anyhow::{Context, Result};
 
 pub use findings::Findings;
-pub use review::{refresh, resolve, sign_off};
+pub use review::{conclude, refresh, resolve, sign_off};
 
 use crate::{
     outbox::{self, days},

@@ -33,6 +33,25 @@ pub async fn refresh(store: &Store) -> Result<()> {
     tx.commit().await
 }
 
+/// Ends an item in transit that was followed up elsewhere, with a note: it clears, or it is a break.
+pub async fn conclude(store: &Store, id: u64, ending: Result<&str, &str>) -> Result<()> {
+    let mut tx = store.write().await?;
+    let Some(mut item) = store::closing::find_break(&mut tx, id).await?.filter(Break::is_unsettled) else {
+        return Ok(());
+    };
+    match ending {
+        Ok(note) => item.clear(note.into(), None, outbox::now()),
+        Err(note) if item.note == note => return Ok(()),
+        Err(note) => {
+            tracing::error!(source = item.source, "break {id} is open, as {note}: {}", item.finding.explanation);
+            (item.status, item.note) = (BreakState::Open, note.into());
+            reopen_day_of(&mut tx, &item).await?;
+        }
+    }
+    store::closing::save_breaks(&mut tx, &[item]).await?;
+    tx.commit().await
+}
+
 pub async fn resolve(store: &Store, id: u64, act: &Act) -> Result<Break> {
     let mut tx = store.write().await?;
     let mut item = store::closing::find_break(&mut tx, id)

@@ -76,7 +76,7 @@ fn with_table(
     let mut sink = Sink::new(run, job.fields(), findings)?;
     let mut summary = job.run(settings, None, |items| sink.add(items))?;
     if let Some(gathered) = partner::gathered(run)? {
-        gathered.add_to(&mut summary);
+        gathered.add_to(&mut summary, sink.findings);
     }
     sink.finish(summary)
 }

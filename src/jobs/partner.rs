@@ -2,21 +2,26 @@
 
 use std::{fs, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
 
 use super::{
-    Run, archive,
+    Run, Wait, archive,
     stages::{Inputs, stem},
 };
 use crate::transfer::{
     Channels,
     compare::{Evidence, read_statement},
     matched::{self, Gathered},
+    signature::MAX_CLOCK_GAP,
 };
 
 /// Without a statement file, it asks the partner.
 pub(super) async fn obtain(run: &Run<'_>, channel: &str, statement: Option<PathBuf>) -> Result<Inputs> {
     let (channels, window) = (Channels::new(run.config, run.store)?, run.task.window());
+    // Whatever is credited after that counts as late, and is compared with a later window.
+    let complete_at = window.end + MAX_CLOCK_GAP;
+    ensure!(complete_at <= Timestamp::now(), Wait::ForWindow(format!("transfers may arrive until {complete_at}")));
     let link = channels.named(channel)?;
     let evidence = match statement {
         Some(path) => read_statement(link, &path, &window)?,

@@ -75,7 +75,7 @@ pub struct PartnerTransfer {
     /// None while it is in flight.
     pub settlement: Option<Settlement>,
     pub settled_at: Option<Timestamp>,
-    /// The platform's idempotency key, for a transfer that we pay.
+    /// The platform's idempotency key, for a transfer that we pay, unless a statement brought it back.
     pub request_id: Option<String>,
     /// Those whose outcome stayed unknown.
     pub attempts: u64,
@@ -126,6 +126,30 @@ pub fn check_code(what: &str, code: &str) -> Result<(), Refusal> {
 }
 
 impl PartnerTransfer {
+    /// One that was never in flight here.
+    pub fn settled(channel: &str, flow: Flow, terms: Terms, settlement: Settlement, at: Timestamp) -> Self {
+        Self {
+            channel: channel.into(),
+            flow,
+            terms,
+            settlement: Some(settlement),
+            settled_at: Some(at),
+            request_id: None,
+            attempts: 0,
+            last_error: None,
+            next_attempt_at: None,
+        }
+    }
+
+    /// As a statement lists it, if one does.
+    pub fn line(&self) -> Option<StatementLine> {
+        let Terms { payer_serial, time, from, to, asset, amount } = self.terms.clone();
+        let (payee_serial, status) = (self.payee_serial().unwrap_or_default(), self.status());
+        let time_ms = time.as_millisecond().cast_unsigned();
+        let line = StatementLine { payer_serial, payee_serial, time_ms, from, to, asset, amount, status };
+        (status != TransferStatus::Refused).then_some(line)
+    }
+
     pub fn status(&self) -> TransferStatus {
         match self.settlement {
             None => TransferStatus::Pending,

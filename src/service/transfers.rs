@@ -9,6 +9,7 @@ use super::{Pace, Service, repeat};
 use crate::transfer;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+const FOLLOW_UP_INTERVAL: Duration = Duration::from_secs(60);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The tasks end when the set is dropped. A call that is cut short is simply made again.
@@ -16,8 +17,13 @@ pub async fn start_compensation(service: &Arc<Service>) -> Result<JoinSet<()>> {
     service.channels.check(&service.store).await?;
     let mut tasks = JoinSet::new();
     for link in service.channels.all().iter().cloned() {
+        let followed = link.clone();
         tasks.spawn(async move {
-            let step = || async { Ok(if transfer::retry_due(&link).await? { Pace::AtOnce } else { Pace::Idle }) };
+            let step = || async { transfer::follow_up(&followed).await.map(|()| Pace::Idle) };
+            repeat(&format!("following up transfers with {}", followed.channel.name), FOLLOW_UP_INTERVAL, step).await;
+        });
+        tasks.spawn(async move {
+            let step = || async { transfer::retry_due(&link).await.map(|()| Pace::Idle) };
             repeat(&format!("compensation for {}", link.channel.name), RETRY_INTERVAL, step).await;
         });
     }

@@ -20,6 +20,18 @@ from_row!(StatementLine { payer_serial, payee_serial, time_ms, from, to, asset, 
 
 const COLUMNS: &str = "channel, direction, payer_serial, paid_at, payer_account, payee_account, asset, amount,
     payee_serial, refusal, settled_at, request_id, attempts, last_error, next_attempt_at";
+const LINE: &str =
+    "payer_serial, COALESCE(payee_serial, ''), paid_at, payer_account, payee_account, asset, amount, status";
+
+/// Why a channel is paused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Restore {
+    pub restored_at: Timestamp,
+    /// The backup is no older than this.
+    pub backup_at: Timestamp,
+}
+
+from_row!(Restore { restored_at, backup_at });
 
 /// Fails if the channel has had this serial before.
 pub async fn add(tx: &mut Tx, t: &PartnerTransfer) -> Result<()> {
@@ -44,14 +56,27 @@ pub async fn update(tx: &mut Tx, t: &PartnerTransfer) -> Result<()> {
     tx.execute(sql, row).await.map(drop)
 }
 
-pub async fn paid(tx: &mut Tx, request_id: &str) -> Result<Option<PartnerTransfer>> {
-    tx.first(&format!("SELECT {COLUMNS} FROM transfer_record WHERE request_id = $1"), params![request_id]).await
+/// On whichever channel.
+pub async fn paid(tx: &mut Tx, payer_serial: &str) -> Result<Option<PartnerTransfer>> {
+    let sql = format!("SELECT {COLUMNS} FROM transfer_record WHERE payer_serial = $1 AND direction = 'out'");
+    tx.first(&sql, params![payer_serial]).await
 }
 
-pub async fn received(tx: &mut Tx, channel: &str, payer_serial: &str) -> Result<Option<PartnerTransfer>> {
-    let sql =
-        format!("SELECT {COLUMNS} FROM transfer_record WHERE channel = $1 AND direction = 'in' AND payer_serial = $2");
-    tx.first(&sql, params![channel, payer_serial]).await
+pub async fn find(tx: &mut Tx, (channel, flow): (&str, Flow), payer_serial: &str) -> Result<Option<PartnerTransfer>> {
+    let sql = format!(
+        "SELECT {COLUMNS} FROM transfer_record WHERE payer_serial = $1 AND direction = $2 AND channel || '' = $3"
+    );
+    tx.first(&sql, params![payer_serial, flow, channel]).await
+}
+
+pub async fn bar(tx: &mut Tx, channel: &str, payer_serial: &str) -> Result<()> {
+    let row = params![channel, payer_serial];
+    tx.insert("barred_transfer (channel, payer_serial)", vec![row], "ON CONFLICT DO NOTHING").await
+}
+
+pub async fn is_barred(tx: &mut Tx, channel: &str, payer_serial: &str) -> Result<bool> {
+    let sql = "SELECT channel FROM barred_transfer WHERE channel = $1 AND payer_serial = $2";
+    Ok(tx.first::<String>(sql, params![channel, payer_serial]).await?.is_some())
 }
 
 /// Those that have waited longest come first.
@@ -96,10 +121,20 @@ pub async fn statement(
 ) -> Result<Vec<StatementLine>> {
     let after = after.filter(|(time, _)| *time >= span.start);
     let (time, serial) = after.map_or((span.start, ""), |(time, serial)| (*time, serial.as_str()));
-    let sql = "SELECT payer_serial, COALESCE(payee_serial, ''), paid_at, payer_account, payee_account, asset, amount,
-        status FROM transfer_record WHERE channel = $1 AND direction = $2 AND (paid_at, payer_serial) > ($3, $4)
-        AND paid_at < $5 AND status <> 'refused' ORDER BY paid_at, payer_serial LIMIT $6";
-    tx.all(sql, params![channel, flow, time, serial, span.end, limit]).await
+    let sql = format!(
+        "SELECT {LINE} FROM transfer_record WHERE channel = $1 AND direction = $2 AND (paid_at, payer_serial) > ($3, $4)
+         AND paid_at < $5 AND status <> 'refused' ORDER BY paid_at, payer_serial LIMIT $6"
+    );
+    tx.all(&sql, params![channel, flow, time, serial, span.end, limit]).await
+}
+
+/// What was credited within the span, over five minutes after a time that lies before it.
+pub async fn credited_late(tx: &mut Tx, channel: &str, span: &Range<u64>) -> Result<Vec<StatementLine>> {
+    let sql = format!(
+        "SELECT {LINE} FROM transfer_record WHERE channel = $1 AND direction = 'in' AND settled_at - paid_at > 300000
+         AND settled_at >= $2 AND settled_at < $3 AND paid_at + 0 < $2 AND status || '' = 'succeeded'"
+    );
+    tx.all(&sql, params![channel, span.start, span.end]).await
 }
 
 pub async fn owed(tx: &mut Tx, channel: &str, chain: ChainId, asset: AssetId) -> Result<Balance> {
@@ -126,6 +161,23 @@ pub async fn claim_id(tx: &mut Tx, channel: &str, our_id: &str) -> Result<String
         WHERE NOT EXISTS (SELECT 1 FROM transfer_record t WHERE t.channel = excluded.channel)";
     tx.insert("transfer_channel (channel, our_id)", vec![params![channel, our_id]], unless_used).await?;
     tx.one("SELECT our_id FROM transfer_channel WHERE channel = $1", params![channel]).await
+}
+
+/// Pauses every channel that has an id. One that is paused already keeps its earlier backup's time.
+pub async fn pause_all(tx: &mut Tx, now: Timestamp) -> Result<()> {
+    let sql = "UPDATE transfer_channel SET restored_at = $1,
+        backup_at = COALESCE(backup_at, (SELECT posted_at FROM ledger_entry ORDER BY seq DESC LIMIT 1), 0)";
+    tx.execute(sql, params![now]).await.map(drop)
+}
+
+pub async fn paused(tx: &mut Tx, channel: &str) -> Result<Option<Restore>> {
+    let sql = "SELECT restored_at, backup_at FROM transfer_channel WHERE channel = $1 AND restored_at IS NOT NULL";
+    tx.first(sql, params![channel]).await
+}
+
+pub async fn resume(tx: &mut Tx, channel: &str) -> Result<()> {
+    let sql = "UPDATE transfer_channel SET restored_at = NULL, backup_at = NULL WHERE channel = $1";
+    tx.execute(sql, params![channel]).await.map(drop)
 }
 
 impl FromRow for PartnerTransfer {

@@ -8,11 +8,12 @@ use tokio::sync::oneshot;
 use super::{
     pay::{self, Order},
     receive,
+    recover::Paused,
 };
 use crate::{
     config::Channel,
     model::{PartnerTransfer, Refusal, Settlement, Terms},
-    store::{Store, Tx},
+    store::{self, Store, Tx},
 };
 
 /// Bounds how long other writers wait for their turn.
@@ -79,15 +80,18 @@ impl Clerk {
     }
 
     async fn commit(&self, mut tx: Tx, batch: Vec<Waiting>) -> Result<()> {
+        let paused = store::transfers::paused(&mut tx, &self.channel.name).await?.map(|_| Paused);
         let mut answers = Vec::with_capacity(batch.len());
         for (write, sender) in batch {
             let written = match write {
-                Write::Open(order) => pay::open(&mut tx, &self.channel, order).await,
+                Write::Open(order) => pay::open(&mut tx, &self.channel, paused, order).await,
                 Write::Conclude { request_id, reply } => pay::conclude(&mut tx, &request_id, reply).await,
-                Write::Receive(terms) => receive::receive(&mut tx, &self.channel, terms).await,
+                Write::Receive(terms) => receive::receive(&mut tx, &self.channel, paused, terms).await,
             };
             match written {
-                Err(error) if !error.is::<Refusal>() && !error.is::<pay::Declined>() => return Err(error),
+                Err(error) if !(error.is::<Refusal>() || error.is::<pay::Declined>() || error.is::<Paused>()) => {
+                    return Err(error);
+                }
                 written => answers.push((sender, written)),
             }
         }

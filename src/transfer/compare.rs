@@ -1,7 +1,8 @@
 //! Narrows two sides' records of a window down to the lines that may differ.
 //!
-//! The payer's side is always read first. What it calls succeeded is then surely on record at the payee, and the
-//! rest is in flight, so transfers that settle during a comparison make no false break.
+//! The payer's lines are always read first. What it calls succeeded is then surely on record at the payee, and the
+//! rest is in flight, so transfers that settle during a comparison make no false break. Totals and hashes only say
+//! where to look, so both sides work them out at once.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -41,7 +42,7 @@ pub struct Comparison {
     pub direction: Flow,
     pub our_totals: Vec<Total>,
     pub partner_totals: Vec<Total>,
-    /// Transfers whose outcome the payer does not know yet, whatever the payee has.
+    /// Transfers whose outcome the payer does not know yet, whatever the payee has, and late ones that a file lacks.
     pub in_flight: Vec<StatementLine>,
     /// Lines that equal totals or equal hashes stand for.
     pub agreed: u64,
@@ -52,7 +53,14 @@ pub struct Comparison {
     pub theirs: Vec<StatementLine>,
 }
 
-pub(super) async fn compare(link: &Link, flow: Flow, window: &Span, evidence: &Evidence) -> Result<Comparison> {
+/// `late` are lines of ours from before the window, to be compared with it.
+pub(super) async fn compare(
+    link: &Link,
+    flow: Flow,
+    window: &Span,
+    evidence: &Evidence,
+    late: Vec<StatementLine>,
+) -> Result<Comparison> {
     let query = Query::new(link, flow, window);
     let their_totals = async {
         let Evidence::File(lines) = evidence else { return link.call(Route::Totals, &query).await };
@@ -60,8 +68,8 @@ pub(super) async fn compare(link: &Link, flow: Flow, window: &Span, evidence: &E
         listed(lines, flow, window).try_for_each(|line| sums.add(line))?;
         Ok(sums.totals())
     };
-    let (Totals { totals: our_totals }, Totals { totals: partner_totals }) =
-        payer_first(flow, statement::totals(link, &query), their_totals).await?;
+    let (Totals { totals: partner_totals }, Totals { totals: our_totals }) =
+        tokio::try_join!(their_totals, statement::totals(link, &query))?;
     let count = |totals: &[Total]| totals.iter().fold(0u64, |sum, total| sum.saturating_add(total.count));
 
     let (spans, agreed) = match evidence {
@@ -94,8 +102,18 @@ pub(super) async fn compare(link: &Link, flow: Flow, window: &Span, evidence: &E
     };
     let (mut ours, mut theirs) = payer_first(flow, our_lines, their_lines).await?;
 
+    let mut in_flight = Vec::new();
+    if let Evidence::File(_) = evidence {
+        in_flight = late;
+    } else {
+        let serials: HashSet<_> = late.iter().map(|line| &line.payer_serial).collect();
+        let around = statement::fetch_around(link, flow, late.iter().map(|line| line.time_ms)).await?;
+        theirs.extend(around.into_iter().filter(|line| serials.contains(&line.payer_serial)));
+        ours.extend(late);
+    }
+
     let (payers, payees) = if flow == Flow::Out { (&mut ours, &mut theirs) } else { (&mut theirs, &mut ours) };
-    let in_flight: Vec<_> = payers.extract_if(.., |line| line.status == TransferStatus::Pending).collect();
+    in_flight.extend(payers.extract_if(.., |line| line.status == TransferStatus::Pending));
     let serials: HashSet<_> = in_flight.iter().map(|line| &line.payer_serial).collect();
     payees.retain(|line| !serials.contains(&line.payer_serial));
     Ok(Comparison { direction: flow, our_totals, partner_totals, in_flight, agreed, ours, theirs })
@@ -122,9 +140,16 @@ fn listed(lines: &[(Flow, StatementLine)], flow: Flow, span: &Span) -> impl Iter
     lines.iter().filter(wanted).map(|(_, line)| line.clone())
 }
 
-/// Reads a partner's statement file. Lines that it lists as refused are passed over.
+/// Reads a partner's statement file of this window.
 pub fn read_statement(link: &Link, path: &Path, window: &Window) -> Result<Evidence> {
-    let window = statement::closed(window)?;
+    let (window, lines) = (statement::closed(window)?, read_lines(link, path)?);
+    let fits = lines.is_empty() || lines.iter().any(|(_, line)| window.contains(&line.time_ms));
+    ensure!(fits, "{} has no line in this window: is it the right day's file?", path.display());
+    Ok(Evidence::File(lines))
+}
+
+/// Lines that the file lists as refused are passed over.
+pub(super) fn read_lines(link: &Link, path: &Path) -> Result<Vec<(Flow, StatementLine)>> {
     let names: Vec<_> = ["payer"].into_iter().chain(StatementLine::COLUMNS).collect();
     let table = Table::open(path, &table::Options::default(), &names)?;
     let columns = names.iter().map(|name| table.required_column(&[*name])).collect::<Result<Vec<_>>>()?;
@@ -147,7 +172,5 @@ pub fn read_statement(link: &Link, path: &Path, window: &Window) -> Result<Evide
         }
         Ok(())
     })?;
-    let fits = lines.is_empty() || lines.iter().any(|(_, line)| window.contains(&line.time_ms));
-    ensure!(fits, "{} has no line in this window: is it the right day's file?", table.name());
-    Ok(Evidence::File(lines))
+    Ok(lines)
 }

@@ -2,41 +2,70 @@
 //!
 //! It needs no lease: a second instance that asks too gets the same answer, and only the first one is booked.
 
-use anyhow::{Context, Result};
-use futures_util::future::join_all;
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use super::{Channels, Link, pay};
+use anyhow::{Context, Result};
+use tokio::{task::JoinSet, time::timeout};
+
+use super::{Channels, Link, pay, recover::Paused};
 use crate::{
     config::Config,
-    model::{Alert, AlertKind, PartnerTransfer},
+    model::{Alert, AlertKind, Terms},
     outbox,
     store::{self, Store},
 };
 
-/// Calls the partner for the transfers that are due, and says whether there were any.
-pub async fn retry_due(link: &Link) -> Result<bool> {
+const TOP_UP_EVERY: Duration = Duration::from_millis(200);
+
+/// Calls the partner for the transfers that are due, until none is. A call that hangs holds up no other.
+pub async fn retry_due(link: &Arc<Link>) -> Result<()> {
     let (name, limit) = (&link.channel.name, 8 * link.channel.concurrency as u64);
-    let due = store::transfers::due(&mut link.store.read().await?, name, outbox::now(), limit).await?;
-    let outcomes = join_all(due.into_iter().map(|transfer| retry(link, transfer))).await;
-    Ok(!outcomes.into_iter().collect::<Result<Vec<()>>>()?.is_empty())
+    let (mut calls, mut asked) = (JoinSet::new(), HashSet::new());
+    loop {
+        let mut tx = link.store.read().await?;
+        if store::transfers::paused(&mut tx, name).await?.is_none() {
+            for transfer in store::transfers::due(&mut tx, name, outbox::now(), limit).await? {
+                let id = transfer.request_id.context("only transfers that we pay are ever due")?;
+                if asked.insert(id.clone()) {
+                    calls.spawn(retry(link.clone(), id, transfer.terms));
+                }
+            }
+        }
+        drop(tx);
+        if calls.is_empty() {
+            return Ok(());
+        }
+        let reap = async {
+            while let Some(id) = calls.join_next().await {
+                asked.remove(&id??);
+            }
+            anyhow::Ok(())
+        };
+        timeout(TOP_UP_EVERY, reap).await.unwrap_or(Ok(()))?;
+    }
 }
 
-async fn retry(link: &Link, transfer: PartnerTransfer) -> Result<()> {
-    let id = transfer.request_id.context("only transfers that we pay are ever due")?;
-    let _turn = link.calls.acquire().await?;
+async fn retry(link: Arc<Link>, id: String, terms: Terms) -> Result<String> {
+    let turn = link.calls.acquire().await?;
     // An operator may have released the funds while this waited for its turn.
     let is_in_flight = pay::find(&mut link.store.read().await?, &id).await?.settlement.is_none();
     if is_in_flight {
-        pay::attempt(link, id, &transfer.terms).await?;
+        pay::attempt(&link, turn, id.clone(), &terms).await?;
     }
-    Ok(())
+    Ok(id)
 }
 
-/// Keeps an alert open on each chain while transfers of its assets have been in flight for long.
+/// Keeps an alert open on each chain while transfers of its assets have been in flight for long, or are paused.
 pub async fn watch(channels: &Channels, config: &Config, store: &Store) -> Result<()> {
     let (mut tx, mut stuck) = (store.read().await?, Vec::new());
     for link in channels.all() {
         let (name, patience) = (&link.channel.name, link.channel.alert_after);
+        if store::transfers::paused(&mut tx, name).await?.is_some() {
+            let alert = Alert::new(AlertKind::TransferStuck, name, format!("{name}: {Paused}"));
+            let chains: HashSet<_> = link.channel.assets.iter().map(|asset| asset.chain).collect();
+            stuck.extend(chains.into_iter().map(|chain| (chain, alert.clone())));
+            continue;
+        }
         for (chain, count) in store::transfers::stuck(&mut tx, name, outbox::now() - patience).await? {
             let message = format!(
                 "transfers to {name} in flight for over {} s: {count}. `chaintally transfer list --status pending` \

@@ -11,18 +11,21 @@ use serde::{Deserialize, Serialize};
 use super::{
     Link,
     compare::{Comparison, Evidence, compare},
-    statement,
+    follow_up, statement,
 };
 use crate::{
+    closing::Findings,
     export::as_text,
     model::{Flow, StatementLine},
     reconcile::{DecimalMark, Kind, Pair, Rules, SideRules, Summary, Verdict},
+    store,
     window::Window,
 };
 
 /// What the matcher does not get to see.
 #[derive(Serialize, Deserialize)]
 pub struct Gathered {
+    pub channel: String,
     pub directions: [Comparison; 2],
     pub bytes_exchanged: u64,
 }
@@ -52,11 +55,16 @@ pub async fn gather(
     [ours, theirs]: &[PathBuf; 2],
 ) -> Result<Gathered> {
     let span = statement::closed(window)?;
-    let directions =
-        [compare(link, Flow::Out, &span, evidence).await?, compare(link, Flow::In, &span, evidence).await?];
+    let channel = link.channel.name.clone();
+    // Their own windows may be closed, so a payer could otherwise hide a credit by backdating it.
+    let late = store::transfers::credited_late(&mut link.store.read().await?, &channel, &span).await?;
+    let directions = [
+        compare(link, Flow::Out, &span, evidence, Vec::new()).await?,
+        compare(link, Flow::In, &span, evidence, late).await?,
+    ];
     write(ours, &directions, |comparison| &comparison.ours)?;
     write(theirs, &directions, |comparison| &comparison.theirs)?;
-    Ok(Gathered { directions, bytes_exchanged: link.bytes_exchanged() })
+    Ok(Gathered { channel, directions, bytes_exchanged: link.bytes_exchanged() })
 }
 
 fn write(path: &Path, comparisons: &[Comparison], side: fn(&Comparison) -> &Vec<StatementLine>) -> Result<()> {
@@ -78,8 +86,11 @@ impl Gathered {
         Ok(fs::write(folder.join(Self::FILE), serde_json::to_vec_pretty(self)?)?)
     }
 
-    /// Makes the counts and the verdict those of the whole window.
-    pub fn add_to(&self, summary: &mut Summary) {
+    /// Makes the counts and the verdict those of the whole window, and has what is in flight followed up.
+    pub fn add_to(&self, summary: &mut Summary, findings: &mut Findings) {
+        for Comparison { direction, in_flight, .. } in &self.directions {
+            findings.await_also(in_flight.iter().map(|line| follow_up::finding(&self.channel, *direction, line)));
+        }
         let agreed: u64 = self.directions.iter().map(|comparison| comparison.agreed).sum();
         let in_flight: u64 = self.directions.iter().map(|comparison| comparison.in_flight.len() as u64).sum();
         summary.counts.matched += agreed;

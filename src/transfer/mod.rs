@@ -5,17 +5,20 @@
 //!                     ▲    ├─ refused ───► release
 //!          compensate └────┴─ anything else: unknown, and the funds stay frozen
 //! receive  verify ─► the first outcome of this serial, or decide one ─► sign
-//! compare  totals, tree, statement ─► the lines that differ ─► reconcile
+//! compare  totals, tree, statement ─► the lines that differ ─► reconcile ─► follow up those in flight
+//! recover  a restored backup ─► pause ─► book what only the partner's statement has ─► resume
 //! ```
 
 mod clerk;
 pub mod compare;
 mod compensate;
+mod follow_up;
 pub mod keys;
 mod link;
 pub mod matched;
 pub mod pay;
 mod receive;
+pub mod recover;
 mod serve;
 pub mod signature;
 pub mod statement;
@@ -27,13 +30,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 pub use compensate::{retry_due, watch};
+pub use follow_up::follow_up;
 pub use link::Link;
+pub use receive::refuse;
 pub use serve::{Route, answer};
 pub use view::TransferView;
 
 use crate::{
     config::Config,
-    model::{AssetId, Balance, ChainId, Refusal},
+    ledger,
+    model::{Account, Amount, AssetId, Balance, ChainId, Entry, EntryKind, Flow, Refusal, Stake},
+    outbox,
     store::{self, Store, Tx},
 };
 
@@ -82,9 +89,15 @@ impl Channels {
     }
 }
 
-/// Carries the epoch, and is random so that no two instances or restored copies ever share one.
-async fn new_serial(tx: &mut Tx) -> Result<String> {
-    Ok(format!("{}-{:024x}", store::outbox::epoch(tx).await?, rand::random::<u128>() >> 32))
+/// Moves funds straight between a user and the partner's account.
+async fn post(tx: &mut Tx, (channel, flow): (&str, Flow), stake: Stake, amount: Amount, serial: &str) -> Result<()> {
+    let (debit, credit, change) = match flow {
+        Flow::In => (Account::Partner, Account::Available, Balance::from(amount)),
+        Flow::Out => (Account::Available, Account::Partner, -Balance::from(amount)),
+    };
+    add_owed(tx, channel, (stake.chain, stake.asset), change).await?;
+    let entry = Entry { stake, debit, credit, amount, kind: EntryKind::Transfer, reference: serial.into() };
+    ledger::post(tx, &[entry], outbox::now()).await
 }
 
 /// Goes with every entry to or from the `partner` account.

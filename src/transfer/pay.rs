@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use ring::digest::{SHA256, digest};
 use serde::Deserialize;
+use tokio::sync::SemaphorePermit;
 
 use super::{
     Link, Route, add_owed,
     clerk::{Write, Written},
-    new_serial,
+    recover::Paused,
     view::announce,
 };
 use crate::{
@@ -55,12 +57,17 @@ pub async fn pay(link: &Link, order: Order) -> Result<PartnerTransfer> {
     }
     // Behind a long queue of calls it is left to the compensation job.
     match tokio::time::timeout(link.channel.timeout, link.calls.acquire()).await {
-        Ok(_turn) => attempt(link, id, &transfer.terms).await,
+        Ok(turn) => attempt(link, turn?, id, &transfer.terms).await,
         Err(_) => Ok(transfer),
     }
 }
 
-pub(super) async fn attempt(link: &Link, request_id: String, terms: &Terms) -> Result<PartnerTransfer> {
+pub(super) async fn attempt(
+    link: &Link,
+    turn: SemaphorePermit<'_>,
+    request_id: String,
+    terms: &Terms,
+) -> Result<PartnerTransfer> {
     let ask = async {
         let Reply { payer_serial, settlement } = link.call(Route::Transfers, terms).await?;
         anyhow::ensure!(payer_serial == terms.payer_serial, "the reply is about another serial");
@@ -72,10 +79,12 @@ pub(super) async fn attempt(link: &Link, request_id: String, terms: &Terms) -> R
     // The text may quote the partner.
     let why = |error| format!("{error:#}").chars().filter(|c| !c.is_control()).take(400).collect::<String>();
     let reply = ask.await.map_err(why);
+    // The next call need not wait for the database.
+    drop(turn);
     Ok(link.clerk.write(Write::Conclude { request_id, reply }).await?.transfer)
 }
 
-pub(super) async fn open(tx: &mut Tx, channel: &Channel, order: Order) -> Result<Written> {
+pub(super) async fn open(tx: &mut Tx, channel: &Channel, paused: Option<Paused>, order: Order) -> Result<Written> {
     let Order { id, user_id, to, asset, amount, actor } = order;
     check_name("request id", &id)?;
     let exact = |decimals| {
@@ -83,16 +92,17 @@ pub(super) async fn open(tx: &mut Tx, channel: &Channel, order: Order) -> Result
     };
     let plain = exact(Terms::DIGITS)?.to_decimal(Terms::DIGITS);
     let now = outbox::now();
-    let terms = Terms { payer_serial: new_serial(tx).await?, time: now, from: user_id, to, asset, amount: plain };
+    let terms = Terms { payer_serial: serial_of(&id), time: now, from: user_id, to, asset, amount: plain };
     terms.check()?;
     // Before the limits, which may have changed since.
-    if let Some(first) = store::transfers::paid(tx, &id).await? {
-        let as_first = Terms { payer_serial: first.terms.payer_serial.clone(), time: first.terms.time, ..terms };
+    if let Some(first) = paid(tx, &id).await? {
+        let as_first = Terms { time: first.terms.time, ..terms };
         if first.channel != channel.name || first.terms != as_first {
             Err(Refusal::Conflict(format!("the id {id:?} was used for another transfer: choose a new one")))?;
         }
         return Ok(Written { transfer: first, is_new: false });
     }
+    paused.map_or(Ok(()), Err)?;
 
     let (name, code) = (&channel.name, &terms.asset);
     let asset = channel.asset(code).ok_or_else(|| Refusal::Invalid(format!("channel {name} does not carry {code}")))?;
@@ -163,7 +173,18 @@ pub async fn settle(store: &Store, id: &str, payee_serial: Option<String>, act: 
 
 pub async fn find(tx: &mut Tx, id: &str) -> Result<PartnerTransfer> {
     let unknown = || Refusal::NotFound(format!("there is no transfer {id:?}"));
-    Ok(store::transfers::paid(tx, id).await?.ok_or_else(unknown)?)
+    Ok(paid(tx, id).await?.ok_or_else(unknown)?)
+}
+
+async fn paid(tx: &mut Tx, id: &str) -> Result<Option<PartnerTransfer>> {
+    let transfer = store::transfers::paid(tx, &serial_of(id)).await?;
+    Ok(transfer.map(|transfer| PartnerTransfer { request_id: Some(id.into()), ..transfer }))
+}
+
+/// From the idempotency key alone, and so without the epoch: when a restored backup has lost the transfer, the key
+/// still finds its line in the partner's statement, and a repeat still meets the partner's unique index.
+fn serial_of(request_id: &str) -> String {
+    alloy::hex::encode(&digest(&SHA256, request_id.as_bytes()).as_ref()[..16])
 }
 
 async fn finish(tx: &mut Tx, id: &str, transfer: &mut PartnerTransfer, settlement: Settlement) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::{
 /// Half-open, in milliseconds of the payer's clock.
 pub type Span = Range<u64>;
 
-const MAX_SPAN_MS: u64 = 32 * 86_400_000;
+pub(super) const MAX_SPAN_MS: u64 = 32 * 86_400_000;
 const REPLY_LINES: u64 = 1_000;
 const READ_LINES: u64 = 10_000;
 
@@ -57,9 +57,13 @@ pub(super) struct Sums(BTreeMap<(String, TransferStatus), (u64, Balance)>);
 /// A window that has ended, since transfers are still being added to any other.
 pub fn closed(window: &Window) -> Result<Span> {
     ensure!(window.end <= Timestamp::now(), "the window is open until {}: give an earlier --to", window.end);
-    let [start, end] = [window.start, window.end].map(|time| time.as_millisecond().max(0).cast_unsigned());
+    let [start, end] = [window.start, window.end].map(millis);
     ensure!(start < end, "the window is empty: it must end after it starts");
     Ok(check_span((start, end))?)
+}
+
+pub(super) fn millis(time: Timestamp) -> u64 {
+    time.as_millisecond().max(0).cast_unsigned()
 }
 
 impl Link {
@@ -160,6 +164,20 @@ pub(super) async fn fetch(link: &Link, flow: Flow, span: &Span) -> Result<Vec<St
         ensure!(last > query.after, "the partner's statement does not advance from page to page");
         query.after = last;
     }
+}
+
+/// The partner's lines at these times, and some near them: it asks once for each minute that has any.
+pub(super) async fn fetch_around(
+    link: &Link,
+    flow: Flow,
+    times: impl Iterator<Item = u64>,
+) -> Result<Vec<StatementLine>> {
+    let (mut times, mut lines) = (Vec::from_iter(times), Vec::new());
+    times.sort_unstable();
+    for minute in times.chunk_by(|a, b| a / 60_000 == b / 60_000) {
+        lines.extend(fetch(link, flow, &(minute[0]..minute[minute.len() - 1] + 1)).await?);
+    }
+    Ok(lines)
 }
 
 /// The statement file: both directions, from one snapshot.

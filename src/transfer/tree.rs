@@ -38,28 +38,21 @@ pub(super) struct Children {
 /// Asks the partner for the children of each node that differs, a level at a time. Returns the spans that differ,
 /// and how many lines lie in those that agree.
 pub(super) async fn differences(link: &Link, flow: Flow, window: &Span) -> Result<(Vec<Span>, u64)> {
-    let ours = leaves(link, flow, window).await?;
     let (mut level, mut found, mut agreed) = (vec![window.clone()], Vec::new(), 0);
+    let (mut children, ours) = tokio::try_join!(ask(link, flow, &level), leaves(link, flow, window))?;
     while !level.is_empty() {
         let mut next = Vec::new();
-        for parents in level.chunks(MAX_SPANS) {
-            let spans = parents.iter().map(|span| (span.start, span.end)).collect();
-            let Children { children } =
-                link.call(Route::Tree, &Query { payer: link.payer(flow).into(), spans }).await?;
-            let is_whole = children.len() == parents.len() && children.iter().all(|c| c.len() as u64 == FAN_OUT);
-            ensure!(is_whole, "the partner's tree does not have {FAN_OUT} children for each span");
-            for (span, theirs) in parents.iter().flat_map(split).zip(children.into_iter().flatten()) {
-                let own = node(&ours, &span);
-                if own == theirs {
-                    agreed += own.0 as u64;
-                } else if own.0.min(theirs.0) <= BUCKET_LINES || span.end - span.start <= 1 {
-                    found.push(span);
-                } else {
-                    next.push(span);
-                }
+        for (span, theirs) in level.iter().flat_map(split).zip(children) {
+            let own = node(&ours, &span);
+            if own == theirs {
+                agreed += own.0 as u64;
+            } else if own.0.min(theirs.0) <= BUCKET_LINES || span.end - span.start <= 1 {
+                found.push(span);
+            } else {
+                next.push(span);
             }
         }
-        level = next;
+        (children, level) = (ask(link, flow, &next).await?, next);
     }
     found.sort_unstable_by_key(|span| span.start);
     found.dedup_by(|later, earlier| {
@@ -70,6 +63,19 @@ pub(super) async fn differences(link: &Link, flow: Flow, window: &Span) -> Resul
         touch
     });
     Ok((found, agreed))
+}
+
+/// The partner's children of each span, in order.
+async fn ask(link: &Link, flow: Flow, level: &[Span]) -> Result<Vec<Node>> {
+    let mut nodes = Vec::new();
+    for parents in level.chunks(MAX_SPANS) {
+        let spans = parents.iter().map(|span| (span.start, span.end)).collect();
+        let Children { children } = link.call(Route::Tree, &Query { payer: link.payer(flow).into(), spans }).await?;
+        let is_whole = children.len() == parents.len() && children.iter().all(|c| c.len() as u64 == FAN_OUT);
+        ensure!(is_whole, "the partner's tree does not have {FAN_OUT} children for each span");
+        nodes.extend(children.into_iter().flatten());
+    }
+    Ok(nodes)
 }
 
 pub(super) async fn answer(link: &Link, query: &Query) -> Result<Children> {

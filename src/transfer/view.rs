@@ -13,7 +13,7 @@ use crate::{
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Transfer)]
 pub struct TransferView {
-    /// The idempotency key of a transfer that we pay.
+    /// The idempotency key of a transfer that we pay. Lists and events lack it for one that a statement brought back.
     pub id: Option<String>,
     pub channel: String,
     pub direction: Flow,

@@ -60,6 +60,18 @@ impl Database {
         }
     }
 
+    /// A backup. Nothing may be connected to it.
+    pub async fn copy(&self) -> Self {
+        let Place::Server { name } = &self.place else {
+            let copy = Self::new(Engine::Sqlite).await;
+            self.query(&format!("VACUUM INTO '{}'", copy.url.trim_start_matches("sqlite://"))).await;
+            return copy;
+        };
+        let copy = format!("{name}_copy");
+        administer(format!("CREATE DATABASE {copy} TEMPLATE {name}")).await.unwrap();
+        Self { url: self.url.replace(name, &copy), place: Place::Server { name: copy } }
+    }
+
     /// The rows of a query for one text column, read as a user would, behind the product's back.
     pub async fn query(&self, sql: &str) -> Vec<String> {
         self.try_query(sql).await.unwrap()

@@ -4,6 +4,7 @@ mod paying;
 mod protocol;
 mod receiving;
 mod relay;
+mod restoring;
 mod statements;
 mod storm;
 
@@ -138,6 +139,11 @@ impl Side {
 
     async fn owed(&self) -> String {
         self.api.get("/v1/channels").await["data"][0]["owed"].as_str().unwrap().into()
+    }
+
+    /// The status and note of each item that reconciliation follows.
+    async fn items(&self) -> Vec<String> {
+        self.project.database.query("SELECT status || ': ' || note FROM day_break ORDER BY 1").await
     }
 
     async fn events(&self) -> Vec<String> {

@@ -6,6 +6,7 @@ use axum::http::{HeaderMap, StatusCode};
 use chaintally::transfer::{keys, signature::Request};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     CARDS_KEY, Pair, Side, WALLET_KEY, private_key, public_key,
@@ -138,6 +139,47 @@ async fn a_stuck_transfer_alerts_and_is_settled_by_hand(engine: Engine) {
     assert_eq!(wallet.project.database.count("manual_act WHERE action = 'transfer.settle'").await, 2);
     wait_until("the alert to clear", async || !wallet.project.alerts().await.contains(&"transfer_stuck".into())).await;
     assert_eq!(wallet.project.database.count("local_message WHERE data LIKE '%transfer_stuck%'").await, 2);
+}
+
+#[tokio::test]
+async fn a_release_by_hand_is_safe_once_the_payee_has_refused_the_serial() {
+    let Pair { wallet, cards, to_cards, .. } = &mut Pair::start(Engine::Sqlite).await;
+    wallet.set("timeout_ms", 60_000);
+    wallet.restart().await;
+    let (wallet, cards) = (&*wallet, &*cards);
+    let release_while_under_way = async |id: &str, is_refused_there: bool| {
+        let hold = CancellationToken::new();
+        to_cards.always(Fault { hold: Some(hold.clone()), ..Fault::default() });
+        let operators = async {
+            let path = format!("/v1/transfers/{id}");
+            wait_until("the transfer", async || wallet.api.try_get(&path).await.status == 200).await;
+            let serial = wallet.api.get(&path).await["payer_serial"].as_str().unwrap().to_owned();
+            if is_refused_there {
+                cards.project.ok(&format!("transfer refuse wallet {serial} --reason asked")).await;
+            }
+            wallet.project.ok(&format!("transfer settle {id} --refused --reason stuck")).await;
+            hold.cancel();
+            serial
+        };
+        let (answer, serial) = tokio::join!(wallet.pay(id, "alice", "bob", "10"), operators);
+        assert_eq!(answer.ok()["status"], "refused");
+        serial
+    };
+
+    release_while_under_way("safe", true).await;
+    assert_eq!([wallet.funds("alice").await, cards.funds("bob").await], [["100", "0"], ["100", "0"]]);
+    assert_eq!(cards.api.list("/v1/transfers").await[0]["refusal"], "declined");
+    assert_eq!(cards.project.database.count("manual_act WHERE action = 'transfer.refuse'").await, 1);
+    assert_eq!(wallet.events().await, ["transfer.refused"]);
+
+    let serial = release_while_under_way("rash", false).await;
+    assert_eq!([wallet.funds("alice").await, cards.funds("bob").await], [["100", "0"], ["110", "0"]]);
+    assert_eq!(wallet.events().await, ["transfer.refused", "transfer.refused", "transfer.contradicted"]);
+    let too_late = cards.project.fails(&format!("transfer refuse wallet {serial} --reason asked")).await;
+    assert_says(
+        &too_late,
+        &["is credited", cards.api.list("/v1/transfers").await[1]["payee_serial"].as_str().unwrap()],
+    );
 }
 
 #[tokio::test]

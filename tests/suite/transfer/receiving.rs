@@ -1,16 +1,21 @@
 //! The payee, called as a partner would call it.
 
+use std::sync::LazyLock;
+
 use chaintally::transfer::{keys, signature::Request};
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{CARDS_KEY, Side, WALLET_KEY, private_key};
-use crate::support::{Anvil, Engine, http_client};
+use super::{CARDS_KEY, Pair, Side, WALLET_KEY, private_key};
+use crate::support::{Anvil, Engine, http_client, wait_until};
 
-on_both_engines!(the_first_outcome_stands);
+on_both_engines!(the_first_outcome_stands, a_backdated_credit_is_compared_with_the_window_of_its_arrival);
 
+const DAY_MS: i64 = 86_400_000;
 const PATH: &str = "/partner/v1/transfers";
+
+static NOW_MS: LazyLock<i64> = LazyLock::new(|| Timestamp::now().as_millisecond());
 
 /// What is signed, which need not be what is sent.
 struct Signed {
@@ -22,7 +27,13 @@ struct Signed {
 }
 
 fn terms(serial: &str, to: &str, asset: &str, amount: &str) -> Value {
-    json!({"payer_serial": serial, "time_ms": 1_000, "from": "alice", "to": to, "asset": asset, "amount": amount})
+    json!({"payer_serial": serial, "time_ms": *NOW_MS, "from": "alice", "to": to, "asset": asset, "amount": amount})
+}
+
+fn backdated(serial: &str, days: i64) -> Value {
+    let mut terms = terms(serial, "bob", "ETH", "1");
+    terms["time_ms"] = json!(*NOW_MS - days * DAY_MS);
+    terms
 }
 
 async fn send_spoilt(cards: &Side, body: &Value, spoil: fn(&mut Signed)) -> (u16, Value) {
@@ -65,6 +76,7 @@ async fn the_first_outcome_stands(engine: Engine) {
         (terms("s4", "bob", "BTC", "1"), "asset_not_allowed"),
         (terms("s5", "bob", "ETH", "0.0000000000000000001"), "amount_too_precise"),
         (terms("s6", "bob", "ETH", "20.1"), "limit_exceeded"),
+        (backdated("old", 31), "declined"),
     ];
     for _ in 0..2 {
         for (terms, code) in &refusals {
@@ -76,6 +88,39 @@ async fn the_first_outcome_stands(engine: Engine) {
     assert_eq!(send(cards, &terms("s7", "carol", "ETH", "20")).await.1["status"], "succeeded");
     assert_eq!([cards.funds("bob").await, cards.funds("carol").await], [["140", "0"], ["20", "0"]]);
     assert_eq!(cards.owed().await, "60");
+}
+
+async fn a_backdated_credit_is_compared_with_the_window_of_its_arrival(engine: Engine) {
+    let Pair { wallet, cards, .. } = &mut Pair::start(engine).await;
+    // The payer has both on record with their old time, and then hides one.
+    for serial in ["listed", "hidden"] {
+        let (_, reply) = send(cards, &backdated(serial, 3)).await;
+        let record = format!(
+            "INSERT INTO transfer_record (channel, direction, payer_serial, payee_serial, paid_at, payer_account,
+             payee_account, asset, amount, status) VALUES ('cards', 'out', '{serial}', '{}', {}, 'alice', 'bob', 'ETH',
+             '1', 'succeeded')",
+            reply["payee_serial"].as_str().unwrap(),
+            *NOW_MS - 3 * DAY_MS
+        );
+        wallet.project.database.query(&record).await;
+    }
+    wallet.project.database.query("DELETE FROM transfer_record WHERE payer_serial = 'hidden'").await;
+
+    let today = cards.so_far().await;
+    for how in ["", "--totals"] {
+        let (code, result) = cards.reconcile(&format!("{today} {how}")).await;
+        let counts = (&result["counts"]["matched"], &result["counts"]["missing_in_ledger"]);
+        assert_eq!((code, counts), (1, (&json!(1), &json!(1))), "{how}: {result}");
+    }
+
+    // Today's file cannot have them, so they are followed up.
+    cards.project.database.query("DELETE FROM day_break").await;
+    let statement = wallet.project.ok(&format!("transfer statement {}", wallet.so_far().await)).await;
+    cards.project.write("wallet.csv", statement);
+    assert_eq!(cards.reconcile(&format!("{today} --statement wallet.csv")).await.1["counts"]["in_transit"], 2);
+    cards.restart().await;
+    let ends = ["cleared: it succeeded on both sides", "open: we booked it, and the partner did not"];
+    wait_until("the follow-up", async || cards.items().await == ends).await;
 }
 
 #[tokio::test]
@@ -96,7 +141,7 @@ async fn a_request_that_is_unproven_or_malformed_records_nothing() {
         assert_eq!(send_spoilt(cards, &good, spoil).await.0, 401, "case {n}");
     }
     cards.api.try_post(PATH, good.clone()).await.problem(401);
-    let tomorrow = Timestamp::now().as_millisecond() + 86_400_000;
+    let tomorrow = *NOW_MS + DAY_MS;
     let spoilt = json!([
         ["amount", "1.0"],
         ["amount", "-1"],

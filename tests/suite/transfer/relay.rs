@@ -12,6 +12,7 @@ use axum::{
 };
 use bytes::Bytes;
 use tokio::{net::TcpListener, task::JoinHandle, time::sleep};
+use tokio_util::sync::CancellationToken;
 
 use crate::support::http_client;
 
@@ -26,6 +27,8 @@ pub struct Fault {
     pub delay: Duration,
     /// Another copy arrives this much later.
     pub copy_after: Option<Duration>,
+    /// It goes no further until this is cancelled.
+    pub hold: Option<CancellationToken>,
     pub drop_request: bool,
     pub drop_reply: bool,
     /// Makes the reply out of the request's headers and body, in the partner's place.
@@ -78,6 +81,9 @@ impl Drop for Relay {
 
 async fn relay(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Reply {
     let fault = (shared.plan.lock().unwrap())();
+    if let Some(hold) = fault.hold {
+        hold.cancelled().await;
+    }
     if let Some(forge) = fault.forge {
         return forge(&headers, &body);
     }

@@ -1,11 +1,13 @@
 //! Comparing the two sides' records. `CHAINTALLY_STATEMENT_TRANSFERS=1000000` is the full size.
 
+use std::time::Instant;
+
 use serde_json::json;
 
 use super::{Pair, Side, relay::Fault, size};
-use crate::support::{Engine, assert_says};
+use crate::support::{Engine, assert_says, wait_until};
 
-on_both_engines!(totals_queries_and_files_find_the_same_breaks);
+on_both_engines!(totals_queries_and_files_find_the_same_breaks, transfers_in_flight_are_followed_to_their_end);
 
 const DAY: &str = "2026-01-01";
 const DAY_START_MS: u64 = 1_767_225_600_000;
@@ -133,20 +135,45 @@ async fn a_job_makes_tasks_and_breaks_of_a_comparison() {
     assert_eq!(wallet.database.count("task_info WHERE status = 2").await, 3);
 }
 
-#[tokio::test]
-async fn transfers_in_flight_are_shown_and_are_no_break() {
-    let Pair { wallet, cards, to_cards, .. } = &Pair::start(Engine::Sqlite).await;
+async fn transfers_in_flight_are_followed_to_their_end(engine: Engine) {
+    let Pair { wallet, cards, to_cards, .. } = &mut Pair::start(engine).await;
     wallet.pay("settled", "alice", "bob", "1").await.ok();
     to_cards.always(Fault { drop_reply: true, ..Fault::default() });
     wallet.pay("credited", "alice", "bob", "2").await.ok();
+    wallet.pay("released", "alice", "bob", "2").await.ok();
     to_cards.always(Fault { drop_request: true, ..Fault::default() });
     wallet.pay("lost", "alice", "bob", "3").await.ok();
+    wallet.pay("refused", "alice", "nobody", "3").await.ok();
 
     wallet.project.write("cards.csv", cards.project.ok(&format!("transfer statement {}", cards.so_far().await)).await);
-    for (side, how) in [(cards, ""), (cards, "--totals"), (wallet, "--statement cards.csv")] {
-        let (code, result) = side.reconcile(&format!("{} {how}", side.so_far().await)).await;
+    let (ours, theirs) = (wallet.so_far().await, cards.so_far().await);
+    for (side, how) in
+        [(&cards, theirs.clone()), (&cards, theirs + " --totals"), (&wallet, ours + " --statement cards.csv")]
+    {
+        let (code, result) = side.reconcile(&how).await;
         let counts = (&result["counts"]["matched"], &result["counts"]["in_transit"]);
-        assert_eq!((code, counts), (0, (&json!(1), &json!(2))), "{how}: {result}");
+        assert_eq!((code, counts), (0, (&json!(1), &json!(4))), "{how}: {result}");
+    }
+    cards.project.database.query("DELETE FROM day_break WHERE source = 'transfer_totals.wallet'").await;
+    for side in [&wallet, &cards] {
+        assert_eq!(side.items().await, ["in_transit: "; 4]);
+        side.project.ok("day sign-off 1 --reason checked").await;
+    }
+
+    wallet.project.ok("transfer settle released --refused --reason mistake").await;
+    to_cards.heal();
+    for id in ["credited", "lost", "refused"] {
+        wallet.settled(id).await;
+    }
+    for (side, fault) in
+        [(wallet, "the partner booked it, and we did not"), (cards, "we booked it, and the partner did not")]
+    {
+        // It follows up as it starts, and then only every minute.
+        side.restart().await;
+        let succeeded = "cleared: it succeeded on both sides";
+        let ends = ["cleared: it moved nothing on either side", succeeded, succeeded, &format!("open: {fault}")];
+        wait_until("the follow-up", async || side.items().await == ends).await;
+        assert_eq!(side.project.database.query("SELECT status FROM day_run WHERE seq = 1").await, ["reopened"]);
     }
 }
 
@@ -157,11 +184,13 @@ async fn ten_differences_cost_under_a_hundredth_of_the_statement() {
     record(wallet, "out", count).await;
     record(cards, "in", count).await;
     let planted = plant(cards, count).await;
-    let (ours, theirs) = (format!("cards --date {DAY}"), format!("transfer statement wallet --date {DAY}"));
-    let ((_, result), statement) = tokio::join!(wallet.reconcile(&ours), cards.patiently(&theirs));
+    let began = Instant::now();
+    let (_, result) = wallet.reconcile(&format!("cards --date {DAY}")).await;
+    let took = began.elapsed();
+    let statement = cards.patiently(&format!("transfer statement wallet --date {DAY}")).await;
     assert_eq!(breaks(wallet), planted);
     assert_eq!(result["counts"]["matched"], count - 9);
     let (exchanged, whole) = (result["transfers"]["bytes_exchanged"].as_u64().unwrap(), statement.stdout.len() as u64);
-    println!("{exchanged} bytes exchanged; the statement has {whole}");
+    println!("{exchanged} bytes exchanged in {took:.1?}; the statement has {whole}");
     assert!(exchanged * 100 < whole, "{exchanged} of {whole}");
 }

@@ -4,14 +4,20 @@
 use std::{
     cell::Cell,
     collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use alloy::primitives::I256;
-use futures_util::{StreamExt, stream};
+use futures_util::future::join_all;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::{Pair, Side, relay::Fault, size};
 use crate::support::{Engine, assert_says, ether, http_client};
@@ -20,21 +26,28 @@ on_both_engines!(money_is_conserved_through_faults_and_kills);
 
 const USERS: usize = 8;
 const KILLS: usize = 4;
-const OPEN_REQUESTS: usize = 1_000;
 
-fn bad_network(seed: u64) -> impl FnMut() -> Fault {
+/// Lets nothing through until `start`, and counts the requests that come after it.
+fn bad_network(seed: u64, start: CancellationToken, relayed: Arc<AtomicUsize>) -> impl FnMut() -> Fault {
     let mut rng = StdRng::seed_from_u64(seed);
-    move || Fault {
-        delay: Duration::from_millis(if rng.random_bool(0.3) { rng.random_range(0..300) } else { 0 }),
-        copy_after: rng.random_bool(0.15).then(|| Duration::from_millis(rng.random_range(0..2_000))),
-        drop_request: rng.random_bool(0.08),
-        drop_reply: rng.random_bool(0.08),
-        forge: None,
+    move || {
+        relayed.fetch_add(start.is_cancelled().into(), Relaxed);
+        Fault {
+            hold: Some(start.clone()),
+            delay: Duration::from_millis(if rng.random_bool(0.3) { rng.random_range(0..300) } else { 0 }),
+            copy_after: rng.random_bool(0.15).then(|| Duration::from_millis(rng.random_range(0..2_000))),
+            drop_request: rng.random_bool(0.08),
+            drop_reply: rng.random_bool(0.08),
+            forge: None,
+        }
     }
 }
 
 async fn money_is_conserved_through_faults_and_kills(engine: Engine) {
-    let (count, began) = (size("CHAINTALLY_STORM_TRANSFERS", 200), Instant::now());
+    let count = size("CHAINTALLY_STORM_TRANSFERS", 200);
+    // Each order has a connection of its own. The instances inherit the limit.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let Pair { wallet, cards, to_cards, to_wallet, .. } = &mut Pair::start(engine).await;
     let mut sides = [wallet, cards];
     // The first user has too little for all that is asked, and the last one does not exist.
@@ -44,8 +57,9 @@ async fn money_is_conserved_through_faults_and_kills(engine: Engine) {
             side.fund(&format!("u{user}"), &opening(user)).await;
         }
     }
-    to_cards.plan(bad_network(1));
-    to_wallet.plan(bad_network(2));
+    let (start, relayed) = (CancellationToken::new(), Arc::new(AtomicUsize::new(0)));
+    to_cards.plan(bad_network(1, start.clone(), relayed.clone()));
+    to_wallet.plan(bad_network(2, start.clone(), relayed.clone()));
 
     let mut rng = StdRng::seed_from_u64(3);
     let mut order = |n: usize| {
@@ -55,7 +69,7 @@ async fn money_is_conserved_through_faults_and_kills(engine: Engine) {
         (side.project.api.url(), side.api.key.clone(), body)
     };
     let orders: Vec<_> = (0..count).map(&mut order).collect();
-    let (http, answered, declined) = (http_client(), Cell::new(0), Cell::new(0));
+    let (http, declined, began) = (http_client(), Cell::new(0), Instant::now());
     let submit = async |(url, key, body): (String, String, Value)| {
         loop {
             let answer = http.post(format!("{url}/v1/transfers")).bearer_auth(&key).json(&body).send().await;
@@ -66,29 +80,30 @@ async fn money_is_conserved_through_faults_and_kills(engine: Engine) {
                 Ok(status) => panic!("{status} for {body}"),
             }
         }
-        answered.set(answered.get() + 1);
     };
     let kill = async {
+        // Once each while orders are being frozen, and then while they are settled.
+        for (side, share) in [(0, count / 3), (1, count * 2 / 3)] {
+            wait_for_progress("orders", share, async || decided(&sides).await).await;
+            sides[side].restart().await;
+        }
+        wait_for_progress("orders", count, async || decided(&sides).await).await;
+        let all_in_flight = began.elapsed();
+        start.cancel();
         for kill in 0..KILLS {
-            while answered.get() < count * (kill + 1) / (KILLS + 1) {
-                sleep(Duration::from_millis(5)).await;
-            }
+            wait_for_progress("calls", count * (kill + 1) / (KILLS + 3), async || relayed.load(Relaxed)).await;
             sides[kill % 2].restart().await;
         }
+        all_in_flight
     };
-    tokio::join!(stream::iter(orders).for_each_concurrent(OPEN_REQUESTS.min(count / 4), &submit), kill);
+    let (_, all_in_flight) = tokio::join!(join_all(orders.into_iter().map(&submit)), kill);
 
     for side in &sides {
-        let (mut left, mut since) = (usize::MAX, Instant::now());
-        while left > 0 {
-            let now = side.project.database.count("transfer_record WHERE status = 'pending'").await;
-            if now < left {
-                (left, since) = (now, Instant::now());
-            }
-            assert!(since.elapsed() < Duration::from_secs(200), "{left} transfers stay in flight");
-            sleep(Duration::from_millis(200)).await;
-        }
+        let database = &side.project.database;
+        let settled = async || count - database.count("transfer_record WHERE status = 'pending'").await;
+        wait_for_progress("outcomes", count, settled).await;
     }
+    let all_settled = began.elapsed();
     to_cards.heal();
     to_wallet.heal();
 
@@ -111,7 +126,8 @@ async fn money_is_conserved_through_faults_and_kills(engine: Engine) {
         }
     }
     let declined = declined.get();
-    println!("{succeeded} succeeded, {refused} refused, {declined} declined, {retried} retried, {:?}", began.elapsed());
+    println!("{succeeded} succeeded, {refused} refused, {declined} declined, {retried} retried");
+    println!("{engine:?}: all were in flight after {all_in_flight:.1?}, and settled after {all_settled:.1?}");
     assert_eq!(succeeded + refused + declined, count);
     assert!(succeeded > count / 2 && refused > 0 && declined > 0 && retried > 0);
     for ((side, expected), owed) in sides.iter().zip(expected).zip(owed) {
@@ -119,6 +135,25 @@ async fn money_is_conserved_through_faults_and_kills(engine: Engine) {
         let (code, result) = side.reconcile(&side.so_far().await).await;
         let counts = (&result["counts"]["matched"], &result["counts"]["in_transit"]);
         assert_eq!((code, counts), (0, (&json!(succeeded), &json!(0))), "{result}");
+    }
+}
+
+/// How many orders have been frozen or declined.
+async fn decided(sides: &[&mut Side; 2]) -> usize {
+    let counts = sides.iter().map(|side| side.project.database.count("ledger_operation WHERE origin = 'transfer'"));
+    join_all(counts).await.into_iter().sum()
+}
+
+/// Waits for as long as the count keeps growing.
+async fn wait_for_progress(what: &str, goal: usize, count: impl AsyncFn() -> usize) {
+    let (mut reached, mut since) = (0, Instant::now());
+    loop {
+        match count().await {
+            now if now >= goal => return,
+            now if now > reached => (reached, since) = (now, Instant::now()),
+            _ => assert!(since.elapsed() < Duration::from_secs(200), "{} {what} are still missing", goal - reached),
+        }
+        sleep(Duration::from_millis(50)).await;
     }
 }
 

@@ -1,0 +1,159 @@
+//! Brings back, from the partner's statement, the transfers that a restored backup lacks.
+//!
+//! Until then the channel is paused both ways. Balances may hold what was paid out since the backup, and a payee that
+//! has forgotten its outcomes could credit a late copy of a transfer that it had refused.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    Link,
+    compare::{Evidence, compare, read_lines},
+    post,
+    receive::MAX_AGE,
+    signature::MAX_CLOCK_GAP,
+    statement::{MAX_SPAN_MS, Span, millis},
+    view::announce,
+};
+use crate::{
+    config::{Channel, Config},
+    model::{Act, Amount, Flow, PartnerTransfer, Settlement, Stake, StatementLine, Terms, TransferStatus, check_code},
+    outbox,
+    store::{self, Tx, closing::BreakState},
+};
+
+/// Bounds how long other writers wait for their turn.
+const LINES_AT_ONCE: usize = 128;
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the channel is paused, as a backup was restored: an operator must run `chaintally transfer recover`")]
+pub struct Paused;
+
+#[derive(Default, Serialize)]
+pub struct Recovered {
+    pub paid: u64,
+    pub received: u64,
+    /// Serials on which the two sides disagree in a way that the restore does not explain.
+    pub differing: Vec<String>,
+}
+
+/// A line that is fit to be booked.
+struct Booking {
+    transfer: PartnerTransfer,
+    stake: Stake,
+    amount: Amount,
+}
+
+/// Pauses every channel. It must come before anything is added to the restored ledger.
+pub async fn pause(tx: &mut Tx, config: &Config) -> Result<()> {
+    for channel in &config.channels {
+        store::transfers::claim_id(tx, &channel.name, &channel.our_id).await?;
+    }
+    store::transfers::pause_all(tx, outbox::now()).await
+}
+
+/// Applies the statement files, or without any what the partner's API says, and lifts the pause. Safe to run again.
+pub async fn recover(link: &Link, files: &[PathBuf], act: &Act) -> Result<Recovered> {
+    let name = &link.channel.name;
+    let restore = store::transfers::paused(&mut link.store.read().await?, name).await?;
+    let restore = restore.with_context(|| format!("{name} is not paused: there is nothing to recover"))?;
+    // A signature is good for one gap, by a clock that may be off by another.
+    let (quiet_at, now) = (restore.restored_at + 2 * MAX_CLOCK_GAP, outbox::now());
+    ensure!(quiet_at <= now, "requests from before the restore can still arrive: run this again after {quiet_at:.0}");
+
+    let backup_at = restore.backup_at - MAX_CLOCK_GAP;
+    let lines = if files.is_empty() {
+        fetch_unmatched(link, millis(backup_at - MAX_AGE)..millis(now)).await?
+    } else {
+        files.iter().map(|file| read_lines(link, file)).collect::<Result<Vec<_>>>()?.concat()
+    };
+    // The payer of one that is pending will ask again.
+    let lines = lines.into_iter().filter(|(_, line)| line.status == TransferStatus::Succeeded);
+    let accounted_for = resolved_serials(link, backup_at - MAX_AGE..now).await?;
+    let bookings = lines.filter(|(_, line)| !accounted_for.contains(&line.payer_serial)).map(|(flow, line)| {
+        let serial = line.payer_serial.clone();
+        booking(&link.channel, flow, line)
+            .with_context(|| format!("nothing was booked, because of the line {serial:?}"))
+    });
+
+    let mut recovered = Recovered::default();
+    for bookings in bookings.collect::<Result<Vec<_>>>()?.chunks(LINES_AT_ONCE) {
+        let mut tx = link.store.write().await?;
+        for booking in bookings {
+            book(&mut tx, booking, backup_at, &mut recovered).await?;
+        }
+        tx.commit().await?;
+    }
+    let mut tx = link.store.write().await?;
+    store::transfers::resume(&mut tx, name).await?;
+    store::acts::record(&mut tx, act, "transfer.recover", name).await?;
+    tx.commit().await.map(|()| recovered)
+}
+
+/// The partner's lines, less those that equal hashes show us to have.
+async fn fetch_unmatched(link: &Link, times: Span) -> Result<Vec<(Flow, StatementLine)>> {
+    let mut lines = Vec::new();
+    for start in times.clone().step_by(MAX_SPAN_MS as usize) {
+        let span = start..times.end.min(start + MAX_SPAN_MS);
+        for flow in [Flow::In, Flow::Out] {
+            let comparison = compare(link, flow, &span, &Evidence::Detail, Vec::new()).await?;
+            lines.extend(comparison.theirs.into_iter().map(|line| (flow, line)));
+        }
+    }
+    Ok(lines)
+}
+
+/// A person has accounted for these breaks, perhaps with an adjustment that booking them would double.
+async fn resolved_serials(link: &Link, times: std::ops::Range<Timestamp>) -> Result<HashSet<String>> {
+    let breaks = store::closing::breaks_within(&mut link.store.read().await?, &times).await?;
+    let resolved =
+        breaks.into_iter().filter(|item| item.status == BreakState::Resolved && item.finding.chain.is_none());
+    let cells = resolved.filter_map(|item| item.finding.ledger).flat_map(|row| row.cells);
+    Ok(cells.filter(|(column, _)| column == "payer_serial").map(|(_, serial)| serial).collect())
+}
+
+fn booking(channel: &Channel, flow: Flow, line: StatementLine) -> Result<Booking> {
+    let StatementLine { payer_serial, payee_serial, time_ms, from, to, asset, amount, .. } = line;
+    let time = Timestamp::from_millisecond(time_ms.try_into()?)?;
+    let terms = Terms { payer_serial, time, from, to, asset, amount: plain(&amount)? };
+    terms.check()?;
+    check_code("payee's serial", &payee_serial)?;
+    let asset = channel.asset(&terms.asset).with_context(|| format!("add {} to the channel's assets", terms.asset))?;
+    let user_id = if flow == Flow::Out { terms.from.clone() } else { terms.to.clone() };
+    Ok(Booking {
+        stake: Stake { user_id, chain: asset.chain, asset: asset.id },
+        amount: Amount::from_decimal(&terms.amount, asset.decimals)?,
+        transfer: PartnerTransfer::settled(&channel.name, flow, terms, Settlement::Succeeded { payee_serial }, time),
+    })
+}
+
+/// A spreadsheet may have padded it with zeros.
+fn plain(amount: &str) -> Result<String> {
+    Ok(super::statement::units(amount)?.to_decimal(Terms::DIGITS))
+}
+
+/// No limit, frozen account or lack of funds stops it: the money has moved.
+async fn book(tx: &mut Tx, booking: &Booking, backup_at: Timestamp, recovered: &mut Recovered) -> Result<()> {
+    let Booking { transfer, stake, amount } = booking;
+    let (side, Terms { payer_serial, time, .. }) = ((transfer.channel.as_str(), transfer.flow), &transfer.terms);
+    let earliest_lost = if transfer.flow == Flow::Out { backup_at } else { backup_at - MAX_AGE };
+    match store::transfers::find(tx, side, payer_serial).await? {
+        None if *time >= earliest_lost => {
+            let (serial, count, event) = match transfer.flow {
+                Flow::Out => (payer_serial.clone(), &mut recovered.paid, "succeeded"),
+                Flow::In => (transfer.payee_serial().unwrap_or_default(), &mut recovered.received, "received"),
+            };
+            post(tx, side, stake.clone(), *amount, &serial).await?;
+            store::transfers::add(tx, transfer).await?;
+            announce(tx, event, transfer).await?;
+            *count += 1;
+        }
+        // One that is in flight here settles itself once the pause is lifted.
+        Some(ours) if ours.settlement.is_none() || ours.line() == transfer.line() => {}
+        _ => recovered.differing.push(payer_serial.clone()),
+    }
+    Ok(())
+}
