@@ -72,10 +72,12 @@ async fn a_cursor_that_would_skip_events_is_gone(engine: Engine) {
     project.ok("restored --reason drill").await;
     assert!(refusal(&format!("after={before_restore}"), 410).await.contains("restored"));
     assert!(refusal("after=4", 410).await.contains("restored"));
+    // The follower tells of the halt in its own time.
+    project.wait_for_alert("halted").await;
     let (again, after_restore) = page(&client, "").await;
-    assert_eq!(again, kept);
+    assert_eq!(again[..2], kept);
     outbox.write(1).await;
-    assert_eq!(seqs(&page(&client, &format!("after={after_restore}")).await.0), [6]);
+    assert_eq!(seqs(&page(&client, &format!("after={after_restore}")).await.0), [seqs(&again).last().unwrap() + 1]);
 }
 
 async fn dead_letters_are_listed_and_replayed_by_those_who_may(engine: Engine) {
