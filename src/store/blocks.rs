@@ -73,7 +73,7 @@ pub async fn thin_next(tx: &mut Tx, chain: ChainId, through: u64) -> Result<Opti
         return Ok(None);
     };
     tx.execute("UPDATE chain SET thinned_below = $2 WHERE chain_id = $1", params![chain, last + 1]).await?;
-    let sql = "DELETE FROM block WHERE chain_id = $1 AND number IN (
+    let sql = "DELETE FROM block WHERE chain_id = $1 AND number BETWEEN $2 AND $3 AND number IN (
         SELECT number FROM (
             SELECT number, time / 900000 AS quarter,
                    LAG(time / 900000) OVER in_order AS earlier, LEAD(time / 900000) OVER in_order AS later

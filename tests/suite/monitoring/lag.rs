@@ -1,12 +1,13 @@
 //! The lag goes on growing, whatever keeps the index from the chain, and its history is kept.
 
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::{LOCAL, second_instance};
-use crate::support::{Anvil, Engine, Port, Project, Proxy, Service, assert_says, wait_until};
+use super::{LOCAL, patiently_following, second_instance};
+use crate::support::{Anvil, Engine, Port, Project, Service, assert_says, wait_until};
 
 on_both_engines!(samples_are_taken_once_while_the_node_is_down, history_is_thinned_without_losing_a_spike);
+
+const STALE_AFTER: &str = "chains.local.stale_after_seconds";
 
 async fn gauge(service: &Service, name: &str) -> f64 {
     service.metric(&format!("chaintally_{name}"), LOCAL).await.unwrap()
@@ -23,12 +24,7 @@ async fn wait_for_growth(service: &Service) {
 #[tokio::test]
 async fn it_grows_while_the_endpoint_is_down_and_ends_with_the_outage() {
     let anvil = Anvil::start().await;
-    let (project, mut proxy) = (Project::following(&anvil, Engine::Sqlite).await, Proxy::to(&anvil));
-    project.set("chains.local.rpc", [proxy.url()]);
-    project.set("chains.local.stale_after_seconds", 3_600);
-    anvil.mine(1).await;
-    let service = project.run().await;
-    project.wait_for_block(1).await;
+    let (project, mut proxy, service) = patiently_following(&anvil, STALE_AFTER, 3_600).await;
     assert_eq!(gauge(&service, "sync_lag_blocks").await, 0.0);
 
     proxy.kill();
@@ -42,11 +38,7 @@ async fn it_grows_while_the_endpoint_is_down_and_ends_with_the_outage() {
 #[tokio::test]
 async fn it_grows_while_the_endpoint_is_stale() {
     let anvil = Anvil::start().await;
-    let project = Project::following(&anvil, Engine::Sqlite).await;
-    project.set("chains.local.stale_after_seconds", 1);
-    anvil.mine(1).await;
-    let service = project.run().await;
-    project.wait_for_block(1).await;
+    let (_project, _proxy, service) = patiently_following(&anvil, STALE_AFTER, 1).await;
 
     wait_for_growth(&service).await;
     assert_eq!(gauge(&service, "head_block").await, 1.0);
@@ -55,12 +47,7 @@ async fn it_grows_while_the_endpoint_is_stale() {
 #[tokio::test]
 async fn it_is_measured_while_a_step_hangs() {
     let anvil = Anvil::start().await;
-    let (project, proxy) = (Project::following(&anvil, Engine::Sqlite).await, Proxy::to(&anvil));
-    project.set("chains.local.rpc", [json!({"url": proxy.url(), "timeout_ms": 600_000})]);
-    project.set("chains.local.stale_after_seconds", 3_600);
-    anvil.mine(1).await;
-    let service = project.run().await;
-    project.wait_for_block(1).await;
+    let (_project, proxy, service) = patiently_following(&anvil, STALE_AFTER, 3_600).await;
 
     proxy.hold(|call| call["params"][1] == true);
     anvil.mine(1).await;

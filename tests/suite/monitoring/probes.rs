@@ -2,11 +2,10 @@
 
 use std::{env, os::unix::net::UnixDatagram};
 
-use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{LOCAL, add_dead_webhook, open};
-use crate::support::{Anvil, Engine, Port, Project, Proxy, assert_says, ether, wait_for, wait_until};
+use super::{LOCAL, add_dead_webhook, open, patiently_following};
+use crate::support::{Anvil, Engine, Port, Project, assert_says, ether, wait_for, wait_until};
 
 #[tokio::test]
 async fn without_its_database_it_is_alive_but_not_ready_and_claims_nothing() {
@@ -33,12 +32,7 @@ async fn without_its_database_it_is_alive_but_not_ready_and_claims_nothing() {
 #[tokio::test]
 async fn a_step_that_hangs_is_begun_again() {
     let anvil = Anvil::start().await;
-    let (project, proxy) = (Project::following(&anvil, Engine::Sqlite).await, Proxy::to(&anvil));
-    project.set("chains.local.rpc", [json!({"url": proxy.url(), "timeout_ms": 600_000})]);
-    project.set("watchdog.stall_after_seconds", 1);
-    anvil.mine(1).await;
-    let service = project.run().await;
-    project.wait_for_block(1).await;
+    let (project, proxy, service) = patiently_following(&anvil, "watchdog.stall_after_seconds", 1).await;
     let stalls = async || service.metric("chaintally_task_stalls_total", "\"following\"").await.unwrap();
 
     proxy.hold(|call| call["params"][1] == true);
