@@ -17,6 +17,7 @@ class Database:
     # The client's words for running a file, and for its bulk loader.
     include: str
     load: str
+    bytes_query: str
     # What a script needs first, to write as chaintally does.
     preamble: str = ""
     drop: Command = ("true",)
@@ -44,6 +45,7 @@ SQLITE = Database(
     "sqlite://chaintally.db",
     ["sqlite3", "-bail", "-csv", "chaintally.db"],
     include=".read {file}",
+    bytes_query="SELECT page_count * page_size FROM pragma_page_count, pragma_page_size;",
     load=".import --csv {file} {table}",
     preamble="PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 4096;\n",
 )
@@ -69,5 +71,6 @@ def _postgres(bench: Bench) -> Database:
         [*psql, url, "-c"],
         include="\\i {file}",
         load="\\copy {table} FROM {file} CSV",
+        bytes_query="SELECT pg_database_size(current_database());",
         drop=[*psql, admin, "-c", "DROP DATABASE IF EXISTS bench"],
     )

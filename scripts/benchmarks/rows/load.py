@@ -62,7 +62,10 @@ def bare_inserts(bench: Bench, chain: Chain, database: Database) -> Contender:
     """The database's own bulk loader, on the rows that a `sync` left and into the same schema."""
     source, folder, counts = sync(bench, chain, database=database), bench.folder(), []
     source.prepare(folder)
+    before = int(database.sql(folder, database.bytes_query))
     run(source.command, folder)
+    grown = int(database.sql(folder, database.bytes_query)) - before
+    print(f"\n{database.name} takes {grown / len(chain.planted(['token', 'native'])):,.0f} bytes a deposit")
     for table in TABLES:
         rows = database.sql(folder, f"SELECT * FROM {table};").splitlines(keepends=True)
         counts.append(str(len(rows)))

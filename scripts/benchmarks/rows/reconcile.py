@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..files import Files, generate, python
-from ..harness import PEERS, Bench, Contender, Timing, run, say
+from ..harness import PEERS, Bench, Command, Contender, Timing, run, say
 
 MAX_SHEET_ROWS = 200_000
+LIMIT_MIB = 256
 
 
 def reconcile(bench: Bench) -> None:
@@ -20,6 +21,9 @@ def reconcile(bench: Bench) -> None:
         bench.report(f"reconcile, {rows:,} rows a side", ours, duckdb, polars, at_least=2)
         share = ours.peak_mib / duckdb.peak_mib
         bench.goal(f"{share:.2f}x the memory of DuckDB; goal at most 0.25x", share <= 0.25)
+        [limited] = bench.race(chaintally(bench, files, f"--memory-limit={LIMIT_MIB}MiB"))
+        figures = f"{limited.seconds:.2f} s, {limited.peak_mib:.0f} MiB"
+        bench.goal(f"under a limit of {LIMIT_MIB} MiB: {figures}", limited.peak_mib <= LIMIT_MIB)
         shutil.rmtree(files.chain.parent)
 
 
@@ -42,12 +46,6 @@ def formats(bench: Bench) -> None:
 
 
 def race(bench: Bench, files: Files, format_name: str, peers: Iterable[str]) -> list[Timing]:
-    ours = Contender(
-        "chaintally",
-        [bench.binary(), "reconcile", "--chain-file", files.chain, "--ledger", files.ledger, "--out", "out"],
-        files.check_ours,
-        exit_code=1,
-    )
     others = [
         Contender(
             name,
@@ -56,7 +54,13 @@ def race(bench: Bench, files: Files, format_name: str, peers: Iterable[str]) -> 
         )
         for name in peers
     ]
-    return bench.race(ours, *others)
+    return bench.race(chaintally(bench, files), *others)
+
+
+def chaintally(bench: Bench, files: Files, *options: str) -> Contender:
+    sides = [f"--chain-file={files.chain}", f"--ledger={files.ledger}"]
+    command: Command = [bench.binary(), "reconcile", *sides, "--out=out", *options]
+    return Contender("chaintally", command, files.check_ours, exit_code=1)
 
 
 def convert(files: Files, name: str, spell: Callable[[Path, Path], None]) -> Files:
