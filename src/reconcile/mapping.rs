@@ -10,7 +10,7 @@ use super::{
     roles::{Role, is_valuation},
     rules::{Basis, PerAsset},
 };
-use crate::table::Table;
+use crate::table::{Table, fold_name, without_unit};
 
 #[derive(Clone, Debug)]
 pub struct Mapping {
@@ -150,14 +150,25 @@ pub fn column_of(table: &Table, role: Role) -> Result<Option<usize>> {
             Ok(columns.find(|&column| filled(column)))
         };
     }
-    let column = table.column(role.names())?;
-    if role != Role::Amount {
-        return Ok(column);
+    if role == Role::Amount { amount_column(table) } else { table.column(role.names()) }
+}
+
+/// By the best name: `Amount (USDT)` beats `Value`, though it has a unit. `Amount (USD)` comes last.
+fn amount_column(table: &Table) -> Result<Option<usize>> {
+    let names = Role::Amount.names();
+    let ranked = table.columns().iter().enumerate().filter_map(|(column, name)| {
+        let bare = without_unit(name);
+        let best = names
+            .iter()
+            .position(|known| [name.as_str(), bare].iter().any(|name| fold_name(name) == fold_name(known)))?;
+        (Role::of(name) == Some(Role::Amount)).then_some(((is_valuation(name), best, bare != name), column))
+    });
+    let mut ranked: Vec<_> = ranked.collect();
+    ranked.sort_unstable();
+    match ranked[..] {
+        [(rank, _), (next, _), ..] if rank == next => table.column(&[names[rank.1]]),
+        _ => Ok(ranked.first().map(|&(_, column)| column)),
     }
-    // `Amount (USDT)` beats `Value`, though it has a unit. `Amount (USD)` is a valuation, and comes last.
-    let is_amount = |&column: &usize| Role::of(&table.columns()[column]) != Some(Role::BaseUnits);
-    let mut by_name = role.names().iter().filter_map(|name| table.column(&[name]).ok()?).filter(is_amount);
-    Ok(by_name.find(|&column| !is_valuation(&table.columns()[column])).or(column.filter(is_amount)))
 }
 
 /// The first filled cells of a column.

@@ -90,12 +90,12 @@ impl Role {
     }
 }
 
-/// Whether a column's unit is a national currency, or no ticker at all, as in `Amount (USD)` and `Amount (local)`.
+/// Whether a column's unit shows that it is not the quantity of the asset, as in `Amount (USD)` or `Amount (fee)`.
 pub fn is_valuation(column: &str) -> bool {
-    const CURRENCIES: [&str; 14] =
-        ["USD", "EUR", "GBP", "CHF", "JPY", "CNY", "RMB", "HKD", "SGD", "KRW", "INR", "AUD", "CAD", "BRL"];
-    let bracketed = &column[without_unit(column).len()..];
-    let unit = bracketed.trim_matches(|c: char| !c.is_alphanumeric());
-    let is_ticker = !unit.is_empty() && unit.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
-    !bracketed.is_empty() && (!is_ticker || CURRENCIES.contains(&unit))
+    const UNITS: &str = "local fiat fee 元 美元 人民币 aed ars aud bdt bgn bhd brl cad chf clp cny cnh cop czk dkk egp eur gbp \
+        gel ghs hkd huf idr ils inr isk jpy kes krw kwd kzt lkr mad mxn myr ngn nok nzd pen php pkr pln qar rmb ron rsd \
+        rub sar sek sgd thb try twd tzs uah ugx usd uzs ves vnd xaf xof zar";
+    let unit = &column[without_unit(column).len()..];
+    let mut words = unit.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
+    unit.contains(['$', '€', '£', '¥']) || words.any(|word| UNITS.split(' ').any(|known| known == word))
 }

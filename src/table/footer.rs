@@ -86,7 +86,8 @@ fn belongs(row: Row<'_>, above: &[OwnedRow], width: usize) -> bool {
     let (first, cells) = (String::from_utf8_lossy(filled().next().unwrap_or_default()), filled().count());
     let sparse = cells < width;
     let is_marked = first.starts_with(['#', '-', '=', '*']) || stated_count(&first).is_some();
-    let is_sentence = first.split(' ').filter(|word| word.chars().all(char::is_alphabetic)).count() > 1;
+    let words = first.split(' ').filter(|word| word.chars().all(char::is_alphabetic)).count();
+    let is_sentence = words > 1 && (row.len() == 1 || width > 2);
     let remark = sparse && (!above.is_empty() || (cells == 1 && (is_marked || is_sentence)));
     remark
         || has_label(&first, &TOTALS, sparse)
@@ -94,12 +95,9 @@ fn belongs(row: Row<'_>, above: &[OwnedRow], width: usize) -> bool {
         || above.last().is_some_and(is_headings)
 }
 
-/// Whether a row above the footer sums up others.
-#[cold]
-pub fn is_subtotal(row: &Row<'_>) -> bool {
-    let mut filled = row.cells().filter(|cell| !cell.is_empty());
-    !row.cells().any(is_hash_or_address)
-        && filled.next().is_some_and(|first| has_label(&String::from_utf8_lossy(first), &TOTALS, true))
+/// What a cell says beside a label such as "Subtotal", if it has one.
+pub fn beside_total_label(cell: &[u8]) -> Option<String> {
+    after_label(&String::from_utf8_lossy(cell), &TOTALS)
 }
 
 fn has_label(cell: &str, labels: &[&str], may_say_more: bool) -> bool {
@@ -158,9 +156,7 @@ fn after_label(cell: &str, labels: &[&str]) -> Option<String> {
             return Some(String::new());
         }
         // As spreadsheets label their subtotals: `USDT Total`.
-        if let Some(subject) =
-            cell.strip_suffix(label).filter(|subject| subject.ends_with(' ') && !subject.trim().contains(' '))
-        {
+        if let Some(subject) = cell.strip_suffix(label).filter(|subject| subject.ends_with(' ')) {
             return Some(subject.trim().into());
         }
         let rest = cell.trim_start_matches(padding).strip_prefix(label)?;

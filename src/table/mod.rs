@@ -26,7 +26,7 @@ pub use encoding_rs::Encoding;
 
 pub use feed::Block;
 use feed::{Feed, Reread};
-pub use footer::{FooterLine, is_subtotal};
+pub use footer::{FooterLine, beside_total_label};
 pub use header::{fold_name, without_unit};
 pub use input::Digest;
 use input::{Content, Input};

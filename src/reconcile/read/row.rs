@@ -199,7 +199,13 @@ impl<'a> RowReader<'a> {
         let Some(column) = self.asset_column() else {
             // With no asset to check it against, "million" must not pass for one.
             let capitals = ticker.iter().filter(|letter| letter.is_ascii_uppercase()).count();
-            ensure!(capitals > 1, "it has the word \"{}\" beside its number: remove it", ticker.escape_ascii());
+            let is_size =
+                ["THOUSAND", "MILLION", "BILLION", "MM", "MN", "MIO", "MLN", "BN"].map(str::as_bytes).contains(&ticker);
+            ensure!(
+                capitals > 1 && !is_size,
+                "it has the word \"{}\" beside its number: remove it",
+                ticker.escape_ascii()
+            );
             return Ok(());
         };
         let asset = column.alias(column.cell(row)?, &mut self.lower_case);

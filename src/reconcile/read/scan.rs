@@ -19,7 +19,7 @@ use crate::{
         matching::{Pairing, Recorder, Records},
         summary::Total,
     },
-    table::{Block, Place, Row, is_subtotal},
+    table::{Block, Place, Row},
 };
 
 const MAX_ASSETS: usize = 100_000;
@@ -141,9 +141,7 @@ impl Share<'_> {
 
     fn take_unusual(&mut self, row: &Row<'_>, read: Result<Standing>, recorder: &mut Recorder<'_>) -> Result<()> {
         match read {
-            _ if self.mapping.amount.is_some() && row.cells().any(<[u8]>::is_empty) && is_subtotal(row) => {
-                self.found.subtotals.push(row.place)
-            }
+            _ if footer::is_subtotal(row, self.source, self.mapping) => self.found.subtotals.push(row.place),
             Ok(standing) if !self.has_only_an_amount() => self.take(row.place, standing, recorder)?,
             Err(_) if row.repeats_header() => {}
             Err(error) if !error.is::<Ambiguous>() => return Err(error),

@@ -31,6 +31,8 @@ pub struct Xlsx {
     /// For each style, whether it shows a number as a date.
     dated: Vec<bool>,
     from_1904: bool,
+    /// A program wrote it, and left the formulas for a spreadsheet to work out.
+    uncalculated: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +41,8 @@ enum Holds {
     Date,
     SharedString,
     Boolean,
+    /// In a workbook that no spreadsheet has calculated, where 0 stands for no result.
+    Formula,
     Text,
 }
 
@@ -55,8 +59,10 @@ impl Xlsx {
         })?;
 
         let (mut sheets, mut parts, mut from_1904) = (Vec::new(), Vec::new(), false);
+        let mut uncalculated = false;
         xml::walk(part(&mut archive, WORKBOOK_PART)?, |tag| {
             from_1904 |= tag.name == b"workbookPr" && matches!(&*tag.attribute("date1904")?, "1" | "true");
+            uncalculated |= tag.name == b"calcPr" && matches!(&*tag.attribute("fullCalcOnLoad")?, "1" | "true");
             if tag.name == b"sheet" && tag.opens {
                 let (has_cells, path) = by_id.get(&tag.attribute("id")?).context("a sheet has no part")?;
                 let visible = matches!(&*tag.attribute("state")?, "" | "visible");
@@ -78,7 +84,7 @@ impl Xlsx {
         }
         let dated =
             by_type.get("styles").map(|path| dated_styles(part(&mut archive, path)?)).transpose()?.unwrap_or_default();
-        Ok(Self { archive, sheets, parts, strings, bounds, dated, from_1904 })
+        Ok(Self { archive, sheets, parts, strings, bounds, dated, from_1904, uncalculated })
     }
 
     pub fn read(&self, sheet: usize, decimal_comma: bool, row: &mut Gathered<'_>) -> Result<()> {
@@ -98,6 +104,7 @@ impl Xlsx {
                     }
                     position.1 = position.1.saturating_add(tag.closes.into());
                 }
+                b"f" if self.uncalculated && matches!(holds, Holds::Number | Holds::Date) => holds = Holds::Formula,
                 b"row" if tag.opens => {
                     let stated = tag.attributes().find(|(name, _)| name == b"r").and_then(|(_, line)| number(line));
                     position = (stated.unwrap_or(position.0.saturating_add(1)), 0);
@@ -136,7 +143,9 @@ impl Xlsx {
     #[inline]
     fn spell(&self, holds: Holds, value: &[u8], decimal_comma: bool, cell: &mut Vec<u8>) -> Result<()> {
         let float = || str::from_utf8(value).ok()?.parse().ok();
+        let holds = if holds == Holds::Formula && value != b"0" { Holds::Number } else { holds };
         let data = match holds {
+            Holds::Formula => Some(Data::String("a formula with no result (open and save the workbook)".into())),
             Holds::SharedString => {
                 let bounds = number(value).and_then(|index| self.bounds.get(index as usize..index as usize + 2));
                 let bounds = bounds.context("a cell names a string that is not there")?;
@@ -201,6 +210,7 @@ fn shows_date(code: &str) -> bool {
             letter => bare.push(letter.to_ascii_lowercase()),
         }
     }
+    let bare = bare.split("general").next().unwrap_or_default();
     let before_digits = bare.split(['0', '#', '?']).next().unwrap_or_default();
     before_digits.contains(['y', 'm', 'd', 'h']) && (before_digits == bare || before_digits.ends_with("s."))
 }

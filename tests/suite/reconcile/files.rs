@@ -51,6 +51,8 @@ fn ordinary_habits_change_nothing() {
         "tx_hash,user_id,asset,amount\n<1>,7,USDT,1234\n<2>,8,ETH,0.5\nEnd of report\n",
         "tx_hash,user_id,asset,Value,Amount (USDT)\n<1>,7,USDT,1233,1234\n<2>,8,ETH,900,0.5\n",
         "tx_hash,user_id,asset,Amount (USD),Quantity\n<1>,7,USDT,1233,1234\n<2>,8,ETH,900,0.5\n",
+        "tx_hash,user_id,asset,Amount (USD),Amount (Usdt),Value\n<1>,7,USDT,1,1234,1\n<2>,8,ETH,9,0.5,9\n",
+        "tx_hash,user_id,asset,Value (MXN),Amount (crypto)\n<1>,7,USDT,1233,1234\n<2>,8,ETH,900,0.5\n",
         "user_id#_#tx_hash#_#amount#_#asset#_#\n7#_#<1>#_#1234.0#_#USDT#_#\n8#_#<2>#_#0.5#_#ETH#_#\n",
     ] {
         let report = Desk::new(CHAIN, ledger).run(FILES);
@@ -89,6 +91,40 @@ fn a_workbook_may_mix_numbers_with_text_that_has_decimal_commas() {
     sheet.write_row(1, 0, [&hash(1), "1.234,00"]).unwrap().write(2, 0, hash(2)).unwrap().write(2, 1, 0.5).unwrap();
     workbook.save(desk.path("ledger.xlsx")).unwrap();
     desk.run("--chain-file chain.csv --ledger ledger.xlsx --decimal-mark comma").expect(2, &[]);
+}
+
+#[test]
+fn subtotals_add_up_by_asset_to_the_decimals_that_they_show() {
+    let rows = ["<1>,7,USDT,10.504\n<2>,7,ETH,1.004\n", "<3>,7,USDT,20.254\n<4>,7,ETH,2\n"];
+    let ledger = format!(
+        "tx_hash,user_id,asset,amount\n{}1 Dec Total,,USDT,10.50\nTotal ETH,,,1.00\n{}2 Dec Total,,USDT,20.25\nTotal ETH,,,2.00\n",
+        rows[0], rows[1]
+    );
+    let chain = format!("tx_hash,user_id,asset,amount\n{}", rows.concat());
+    Desk::new(&chain, &ledger).run(FILES).expect(4, &[]);
+    Desk::new(&chain, &ledger.replace("20.25\n", "20.27\n")).refuses(FILES, &["line 4", "30.77", "30.758"]);
+}
+
+#[test]
+fn a_row_that_only_reads_like_a_total_or_a_remark_is_not_passed_over() {
+    let ledger = "name,tx_hash,user_id,asset,amount\na,<1>,7,USDT,1234\nSum Li,,9,ETH,0.5\nb,<2>,8,ETH,0.5\n";
+    Desk::new(CHAIN, ledger).run(FILES).expect(2, &["missing_on_chain key_missing"]);
+    Desk::new(CHAIN, &ledger.replace(",9,ETH,0.5", ",,,5 USDT credit")).refuses(FILES, &["line 3", "not a number"]);
+
+    let by_name = format!("{FILES} --key name=name --compare city=city");
+    let desk = Desk::new("name,city\nAnn,Oslo\n", "name,city\nAnn,Oslo\nJohn Smith,\n");
+    assert_eq!(desk.run(&by_name).summary["counts"]["missing_on_chain"], 1);
+    desk.write("ledger.csv", "name,city,age\nAnn,Oslo,3\nJohn Smith,,\n");
+    desk.refuses(&by_name, &["line 3", "a row or a closing remark"]);
+}
+
+#[test]
+fn a_formula_that_was_never_calculated_is_not_zero() {
+    let (desk, mut workbook) = (Desk::new(CHAIN, ""), rust_xlsxwriter::Workbook::new());
+    let sheet = workbook.add_worksheet().write_row(0, 0, ["tx_hash", "amount"]).unwrap();
+    sheet.write(1, 0, hash(1)).unwrap().write_formula(1, 1, "=617*2").unwrap();
+    workbook.save(desk.path("ledger.xlsx")).unwrap();
+    desk.refuses("--chain-file chain.csv --ledger ledger.xlsx", &["row 2", "formula", "open and save"]);
 }
 
 #[test]
