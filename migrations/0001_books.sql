@@ -32,8 +32,6 @@ CREATE TABLE chain (
     finalized_number BIGINT,
     finalized_hash   TEXT,
     halted_because   TEXT,
-    lease_epoch      BIGINT NOT NULL DEFAULT 0,
-    lease_expires_at BIGINT NOT NULL DEFAULT 0,
     head_number      BIGINT,
     endpoints        TEXT NOT NULL DEFAULT '[]',
     unaudited_since  BIGINT

@@ -3,16 +3,14 @@ ALTER TABLE deployment ADD COLUMN pruned_seq BIGINT NOT NULL DEFAULT 0;
 
 -- A webhook or a broker.
 CREATE TABLE destination (
-    name             TEXT PRIMARY KEY,
+    name          TEXT PRIMARY KEY,
     -- 0 once it has left the configuration. It resumes where it was if it comes back.
-    configured       BIGINT NOT NULL,
+    configured    BIGINT NOT NULL,
     -- Each event up to here is acknowledged, or has a row in `delivery`.
-    cursor_seq       BIGINT NOT NULL DEFAULT 0,
+    cursor_seq    BIGINT NOT NULL DEFAULT 0,
     -- Set while every attempt fails.
-    failing_since    BIGINT,
-    last_error       TEXT,
-    lease_epoch      BIGINT NOT NULL DEFAULT 0,
-    lease_expires_at BIGINT NOT NULL DEFAULT 0
+    failing_since BIGINT,
+    last_error    TEXT
 );
 
 -- The exceptions to a destination's cursor. An event that is acknowledged at once never has a row.

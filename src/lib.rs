@@ -34,6 +34,7 @@ pub mod export;
 pub mod follow;
 pub mod keys;
 pub mod lag;
+pub mod lease;
 pub mod ledger;
 pub mod lookup;
 pub mod outbox;

@@ -18,6 +18,8 @@ pub struct ChainStatus {
     pub chain_id: u64,
     /// Whether a process holds its lease.
     pub following: bool,
+    /// That process: an instance's host and address, or `command`.
+    pub followed_by: Option<String>,
     pub halted: bool,
     /// The highest block on which the endpoints last agreed.
     pub head: Option<u64>,
@@ -68,6 +70,7 @@ pub async fn of_chain(tx: &mut Tx, chain: &Chain) -> Result<ChainStatus> {
     let rescans = store::rescans::unfinished(tx, chain.id).await?.into_iter();
     Ok(ChainStatus {
         following: state.is_leased(),
+        followed_by: state.followed_by,
         halted: state.halted_because.is_some(),
         head: state.head_number,
         cursor: position.cursor.map(|block| block.at.number),

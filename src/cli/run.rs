@@ -7,7 +7,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tracing::Instrument;
 
 use super::{Context, context::stop_signal, job};
-use crate::{api, closing, jobs, service, telemetry::Telemetry, watchdog};
+use crate::{api, closing, jobs, lease, service, telemetry::Telemetry, watchdog};
 
 /// How long requests in flight may take after the signal to stop.
 const GRACE: Duration = Duration::from_secs(5);
@@ -26,7 +26,8 @@ pub async fn run(context: &Context) -> Result<()> {
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}: set [api] listen"))?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    let couriers = service::start_delivery(&service, &stop).await?;
+    let instance = lease::instance_name(listener.local_addr()?);
+    let couriers = service::start_delivery(&service, &instance, &stop).await?;
     let server = axum::serve(listener, api::router(service.clone(), telemetry, stop.clone())?)
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
@@ -45,9 +46,11 @@ pub async fn run(context: &Context) -> Result<()> {
     // A task each, so that one sick chain delays no other.
     let mut chains = JoinSet::new();
     for station in service.stations.clone() {
-        let (name, stop) = (station.chain.name.clone(), stop.clone());
+        let (name, instance, stop) = (station.chain.name.clone(), instance.clone(), stop.clone());
         let span = tracing::info_span!("chain", name);
-        chains.spawn(async move { service::keep_following(&station, &stop).await.context(name) }.instrument(span));
+        chains.spawn(
+            async move { service::keep_following(&station, &instance, &stop).await.context(name) }.instrument(span),
+        );
     }
     let mut outcome = Ok(());
     while let Some(ended) = chains.join_next().await {

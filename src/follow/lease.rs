@@ -1,5 +1,4 @@
-//! One process at a time follows a chain. Every write checks the lease's epoch, so a holder that was
-//! paused or cut off cannot write after another has taken over.
+//! A follower's hold on its chain: taking the lease, the fence on every write, and the heartbeat.
 
 use std::sync::Mutex;
 
@@ -10,37 +9,25 @@ use super::{Follower, Station, Watchlist, scope};
 use crate::{
     catalog,
     config::Traces,
+    lease::{Claim, Lease, Work},
     model::{Alert, AlertKind, AssetId, Finality},
     outbox,
     store::{self, Tx, chains::ChainState},
 };
 
-const LEASE: SignedDuration = SignedDuration::from_secs(8);
 const PENDING_TOO_LONG: SignedDuration = SignedDuration::from_hours(24);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Claim {
-    /// Takes the lease from any holder, which is how a restart resumes without a wait.
-    TakeOver,
-    IfFree,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("another process follows this chain")]
-pub struct LeaseLost;
 
 impl Follower {
     /// Checks the endpoints, then takes the lease. Nothing is stored unless both succeed.
-    pub async fn start(station: Station, claim: Claim) -> Result<Self> {
+    pub async fn start(station: Station, claim: Claim<'_>) -> Result<Self> {
         let Station { chain, store, source, .. } = &station;
-        let check_claim =
-            |state: &ChainState| if claim == Claim::IfFree && state.is_leased() { Err(LeaseLost) } else { Ok(()) };
-        store::chains::find(&mut store.read().await?, chain.id).await?.as_ref().map(check_claim).transpose()?;
+        let work = Work::following(chain.id);
+        Lease::check_claim(&mut store.read().await?, &work, claim).await?;
         let abilities = source.prepare().await?;
 
         let mut tx = store.write().await?;
         let mut state = catalog::register_chain(&mut tx, chain).await?;
-        check_claim(&state)?;
+        let lease = Lease::take(&mut tx, work, claim).await?;
         catalog::register_assets(&mut tx, chain).await?;
         let scope = scope::settle(chain, &state, abilities.traces)?;
         if state.first_block.is_some_and(|first| chain.start_block < first) {
@@ -48,8 +35,6 @@ impl Follower {
         }
         state.scope = Some(scope.clone());
         state.unaudited_since.get_or_insert(Timestamp::now());
-        state.lease_epoch += 1;
-        state.lease_expires_at = Timestamp::now() + LEASE;
         store::chains::save(&mut tx, &state).await?;
         tx.commit().await?;
 
@@ -57,7 +42,7 @@ impl Follower {
         Ok(Self {
             lacks_traces: wants_traces && !scope.traces && !abilities.logs_native_moves,
             station,
-            lease_epoch: state.lease_epoch,
+            lease,
             scope,
             watchlist: Watchlist::default(),
             condition: Mutex::default(),
@@ -66,26 +51,29 @@ impl Follower {
 
     /// Renews the lease, and publishes the head, the endpoints' health and the alerts.
     pub async fn heartbeat(&self) -> Result<()> {
-        self.publish(LEASE).await
+        let mut tx = self.publish().await?;
+        self.lease.renew(&mut tx).await?;
+        tx.commit().await
     }
 
     /// A last heartbeat, which frees the lease.
     pub async fn release(self) -> Result<()> {
-        self.publish(SignedDuration::ZERO).await
+        let mut tx = self.publish().await?;
+        self.lease.release(&mut tx).await?;
+        tx.commit().await
     }
 
     /// The chain's state, if the lease is still ours.
     pub(super) async fn fenced(&self, tx: &mut Tx) -> Result<ChainState> {
-        let state = store::chains::get(tx, self.station.chain.id).await?;
-        if state.lease_epoch == self.lease_epoch { Ok(state) } else { Err(LeaseLost.into()) }
+        self.lease.check(tx).await?;
+        store::chains::get(tx, self.station.chain.id).await
     }
 
-    async fn publish(&self, lease: SignedDuration) -> Result<()> {
+    async fn publish(&self) -> Result<Tx> {
         let Station { chain, store, source, .. } = &self.station;
         let (_, oldest_pending) = store::deposits::backlog(&mut store.read().await?, chain.id).await?;
         let mut tx = store.write().await?;
         let mut state = self.fenced(&mut tx).await?;
-        state.lease_expires_at = Timestamp::now() + lease;
         state.head_number = self.condition().head_number.or(state.head_number);
         state.endpoints = source.health();
         store::chains::save(&mut tx, &state).await?;
@@ -96,7 +84,7 @@ impl Follower {
             self.condition().rescan_paused_because.as_ref().map(|why| Alert::new(AlertKind::Paused, "rescan", why)),
         );
         outbox::alerts::update(&mut tx, chain, AlertKind::is_followers, &alerts).await?;
-        tx.commit().await
+        Ok(tx)
     }
 
     fn own_alerts(&self, state: &ChainState, oldest_pending: Option<Timestamp>) -> impl Iterator<Item = Alert> {

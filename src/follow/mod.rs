@@ -22,13 +22,14 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 pub(crate) use anchor::Anchor;
-pub use lease::{Claim, LeaseLost};
 pub use scope::check_scope;
 use watchlist::Watchlist;
 
+pub use crate::lease::{Claim, LeaseLost};
 use crate::{
     config::Chain,
     deposit::{self, Blocklist, Journal},
+    lease::Lease,
     model::Scope,
     source::{Source, SourceError, Survey},
     store::{Store, Tx, chains::ChainState},
@@ -48,7 +49,7 @@ pub struct Station {
 /// The holder of a chain's lease.
 pub struct Follower {
     station: Station,
-    lease_epoch: u64,
+    lease: Lease,
     scope: Scope,
     /// Whether native payments by contracts go unseen although the configuration wants them.
     lacks_traces: bool,

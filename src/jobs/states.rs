@@ -17,7 +17,8 @@ use crate::{
     model::{Task, TaskState},
 };
 
-/// How long an instance may go without a sign of life before its task is taken over.
+/// How long, by the database's clock, an instance may go without a sign of life before its task is taken over.
+/// The attempt's number is the fence.
 pub const LEASE: SignedDuration = SignedDuration::from_secs(10);
 /// A task that takes down every instance that touches it must not go round for ever.
 const MAX_PICKUPS: u64 = 5;

@@ -117,14 +117,16 @@ impl Worker {
     }
 
     async fn pick_up_abandoned(&self, running: &Running) -> Result<()> {
-        let unfinished = store::tasks::unfinished(&mut self.store.read().await?).await?;
+        let mut tx = self.store.read().await?;
+        let (unfinished, now) = (store::tasks::unfinished(&mut tx).await?, store::leases::now(&mut tx).await?);
+        drop(tx);
         // Our own are alive, even if a long write has held up their heartbeat.
         let is_ours = |task: &Task| running.task_ids.values().any(|id| *id == task.id);
-        for task in unfinished.iter().filter(|task| states::is_abandoned(task, outbox::now()) && !is_ours(task)) {
+        for task in unfinished.iter().filter(|task| states::is_abandoned(task, now) && !is_ours(task)) {
             let Ok(job) = self.config.job_named(&task.job) else { continue };
             let mut tx = self.store.write().await?;
             let mut task = record::find(&mut tx, &task.id).await?;
-            if states::is_abandoned(&task, outbox::now()) {
+            if states::is_abandoned(&task, now) {
                 record::end_within(&mut tx, &mut task, Ending::Abandoned, &job.limits).await?;
             }
             tx.commit().await?;
@@ -143,7 +145,7 @@ impl Worker {
         }
         let mut tx = self.store.write().await?;
         let Some(mut task) = next(store::tasks::unfinished(&mut tx).await?) else { return Ok(None) };
-        states::start(&mut task, &self.node, outbox::now());
+        states::start(&mut task, &self.node, store::leases::now(&mut tx).await?);
         store::tasks::save(&mut tx, &task).await?;
         tx.commit().await?;
         Ok(Some(task))
@@ -198,7 +200,8 @@ impl Worker {
             let mut tx = self.store.write().await?;
             let holds = record::holds(&mut tx, task).await?;
             if holds {
-                store::tasks::save(&mut tx, &Task { due_at: outbox::now() + states::LEASE, ..task.clone() }).await?;
+                let due_at = store::leases::now(&mut tx).await? + states::LEASE;
+                store::tasks::save(&mut tx, &Task { due_at, ..task.clone() }).await?;
             }
             tx.commit().await.map(|()| holds)
         };

@@ -6,7 +6,6 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use jiff::SignedDuration;
 use tokio::{
     sync::watch,
     task::JoinSet,
@@ -22,76 +21,77 @@ use super::{
 };
 use crate::{
     config,
-    store::{self, Store, Tx, delivery::State},
+    lease::{Claim, Lease, LeaseLost, RENEW_EVERY, STANDBY_POLL, Work},
+    store::{self, Store, delivery::State},
 };
 
 /// More than are ever in flight, so that a page of retries always holds some that are not.
 const PAGE: usize = 2_000;
-const LEASE: SignedDuration = SignedDuration::from_secs(8);
-const RENEW_EVERY: SignedDuration = SignedDuration::from_secs(2);
-const STANDBY_POLL: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 /// How long sends in flight may take after the signal to stop.
 const GRACE: Duration = Duration::from_secs(2);
 /// Between log lines about one destination's failures.
 const WARN_EVERY: Duration = Duration::from_secs(30);
 
-#[derive(Debug, thiserror::Error)]
-#[error("another process delivers to it")]
-struct LeaseLost;
+/// What a save does with the lease.
+enum Then {
+    Renew,
+    Release,
+}
 
 type Sent = (Lane, Vec<(u64, Result<(), Failure>)>);
 
 struct Courier {
     store: Store,
+    lease: Lease,
     commits: watch::Receiver<()>,
     transport: Arc<dyn Transport>,
     dispatch: Dispatch,
     sends: JoinSet<Sent>,
     next_tick: Instant,
+    next_renewal: Instant,
     next_warning: Instant,
     /// Whether the store may hold more for each lane.
     more_new: bool,
     more_retries: bool,
 }
 
-/// Runs until `stop`. It begins by taking the lease from any holder, so that a restart resumes without a wait.
-pub async fn keep_delivering(store: Store, to: config::Destination, via: Arc<dyn Transport>, stop: CancellationToken) {
-    let mut take_over = true;
+/// Runs until `stop`, and stands by while another instance has the lease.
+pub async fn keep_delivering(
+    store: Store,
+    instance: String,
+    to: config::Destination,
+    via: Arc<dyn Transport>,
+    stop: CancellationToken,
+) {
+    let mut claim = Claim::Resume(&instance);
     while !stop.is_cancelled() {
-        match claim(&store, &to.name, take_over).await {
-            Ok(Some(claimed)) => {
-                take_over = false;
-                let dispatch = Dispatch::new(claimed, to.retry_for, via.capacity());
-                Courier::new(store.clone(), via.clone(), dispatch).run(&stop).await;
+        match take(&store, &to.name, claim).await {
+            Ok((lease, destination)) => {
+                claim = Claim::Share(&instance);
+                let dispatch = Dispatch::new(destination, to.retry_for, via.capacity());
+                Courier::new(store.clone(), lease, via.clone(), dispatch).run(&stop).await;
             }
-            Ok(None) => sleep(STANDBY_POLL).await,
+            Err(error) if error.is::<LeaseLost>() => sleep(STANDBY_POLL).await,
             Err(error) => pause(&error).await,
         }
     }
 }
 
-async fn claim(store: &Store, name: &str, take_over: bool) -> Result<Option<store::delivery::Destination>> {
-    let available = async |tx: &mut Tx| {
-        let destination = store::delivery::destination(tx, name).await?;
-        anyhow::Ok(Some(destination).filter(|destination| take_over || destination.lease_expires_at <= now()))
-    };
-    // Standing by takes no turn from the writers.
-    if available(&mut store.read().await?).await?.is_none() {
-        return Ok(None);
-    }
+async fn take(store: &Store, name: &str, claim: Claim<'_>) -> Result<(Lease, store::delivery::Destination)> {
+    let work = Work::delivering(name);
+    Lease::check_claim(&mut store.read().await?, &work, claim).await?;
     let mut tx = store.write().await?;
-    let Some(mut destination) = available(&mut tx).await? else { return Ok(None) };
+    let lease = Lease::take(&mut tx, work, claim).await?;
+    let mut destination = store::delivery::destination(&mut tx, name).await?;
     let pruned = store::outbox::retained(&mut tx).await?.pruned;
     if destination.cursor_seq < pruned {
         tracing::warn!("events up to {pruned} were pruned while it was not configured, so it begins after them");
         destination.cursor_seq = pruned;
     }
-    destination.lease_epoch += 1;
-    destination.lease_expires_at = now() + LEASE;
     store::delivery::save_destination(&mut tx, &destination).await?;
     tx.commit().await?;
-    Ok(Some(destination))
+    Ok((lease, destination))
 }
 
 async fn pause(error: &anyhow::Error) {
@@ -100,10 +100,22 @@ async fn pause(error: &anyhow::Error) {
 }
 
 impl Courier {
-    fn new(store: Store, transport: Arc<dyn Transport>, dispatch: Dispatch) -> Self {
+    fn new(store: Store, lease: Lease, transport: Arc<dyn Transport>, dispatch: Dispatch) -> Self {
         let (commits, sends, start) = (store.commits(), JoinSet::new(), Instant::now());
-        let (next_tick, next_warning, more_new, more_retries) = (start, start, true, true);
-        Self { store, commits, transport, dispatch, sends, next_tick, next_warning, more_new, more_retries }
+        let (next_tick, next_renewal, next_warning, more_new, more_retries) = (start, start, start, true, true);
+        Self {
+            store,
+            lease,
+            commits,
+            transport,
+            dispatch,
+            sends,
+            next_tick,
+            next_renewal,
+            next_warning,
+            more_new,
+            more_retries,
+        }
     }
 
     async fn run(mut self, stop: &CancellationToken) {
@@ -121,7 +133,7 @@ impl Courier {
             }
         };
         _ = timeout(GRACE, last_sends).await;
-        if let Err(error) = self.save(SignedDuration::ZERO).await {
+        if let Err(error) = self.save(Then::Release).await {
             tracing::warn!("the last events may be delivered again: {error:#}");
         }
     }
@@ -133,7 +145,7 @@ impl Courier {
         }
         if self.more_new && self.dispatch.waiting(Lane::New) < PAGE / 2 {
             let mut tx = self.store.read().await?;
-            self.check_lease(&mut tx).await?;
+            self.lease.check(&mut tx).await?;
             let events = store::outbox::after(&mut tx, self.dispatch.last_read(), PAGE as u64).await?;
             self.more_new = events.len() == PAGE;
             self.dispatch.add_new(events, now());
@@ -158,12 +170,13 @@ impl Courier {
 
     async fn tick(&mut self) -> Result<()> {
         self.dispatch.give_up_on_new(now());
-        if self.dispatch.has_unsaved() || now() + LEASE - RENEW_EVERY >= self.dispatch.destination.lease_expires_at {
-            self.save(LEASE).await?;
+        if self.dispatch.has_unsaved() || Instant::now() >= self.next_renewal {
+            self.save(Then::Renew).await?;
+            self.next_renewal = Instant::now() + RENEW_EVERY;
         }
         if self.dispatch.waiting(Lane::Retry) == 0 {
             let mut tx = self.store.read().await?;
-            self.check_lease(&mut tx).await?;
+            self.lease.check(&mut tx).await?;
             let due = store::delivery::due(&mut tx, &self.dispatch.destination, now(), PAGE as u64).await?;
             self.more_retries = due.len() == PAGE;
             self.dispatch.add_retries(due);
@@ -182,12 +195,14 @@ impl Courier {
         self.dispatch.finish(lane, outcomes, now());
     }
 
-    async fn save(&mut self, lease: SignedDuration) -> Result<()> {
+    async fn save(&mut self, then: Then) -> Result<()> {
         let mut tx = self.store.write().await?;
-        self.check_lease(&mut tx).await?;
-        let lease_expires_at = now() + lease;
-        let destination = store::delivery::Destination { lease_expires_at, ..self.dispatch.destination.clone() };
-        store::delivery::save_destination(&mut tx, &destination).await?;
+        match then {
+            Then::Renew => self.lease.renew(&mut tx).await?,
+            Then::Release => self.lease.release(&mut tx).await?,
+        }
+        let destination = &self.dispatch.destination;
+        store::delivery::save_destination(&mut tx, destination).await?;
         let rows: Vec<_> = self.dispatch.unsaved().collect();
         store::delivery::save(&mut tx, &destination.name, &rows).await?;
         let mut dead = rows.iter().filter(|row| row.state == State::Dead).count() as u64;
@@ -196,18 +211,11 @@ impl Courier {
         }
         tx.commit().await?;
 
-        self.dispatch.destination = destination;
         self.dispatch.mark_saved();
         if dead > 0 {
             self.dispatch.forget_retries();
             tracing::error!(dead, "gave up on events: `chaintally events replay --dead` sends them again");
         }
         Ok(())
-    }
-
-    async fn check_lease(&self, tx: &mut Tx) -> Result<()> {
-        let ours = &self.dispatch.destination;
-        let stored = store::delivery::destination(tx, &ours.name).await?;
-        if stored.lease_epoch == ours.lease_epoch { Ok(()) } else { Err(LeaseLost.into()) }
     }
 }

@@ -12,13 +12,13 @@ use crate::{
 };
 
 /// The tasks end soon after `stop`, once they have saved their progress.
-pub async fn start_delivery(service: &Service, stop: &CancellationToken) -> Result<JoinSet<()>> {
+pub async fn start_delivery(service: &Service, instance: &str, stop: &CancellationToken) -> Result<JoinSet<()>> {
     destinations::replace(&service.store, &service.config).await?;
     let mut couriers = JoinSet::new();
     for destination in service.config.destinations.clone() {
         let span = tracing::info_span!("destination", name = destination.name);
         let via = transport::open(&destination).with_context(|| destination.name.clone())?;
-        let courier = outbox::keep_delivering(service.store.clone(), destination, via, stop.clone());
+        let courier = outbox::keep_delivering(service.store.clone(), instance.into(), destination, via, stop.clone());
         couriers.spawn(watchdog::watch("delivery", courier).instrument(span));
     }
     Ok(couriers)

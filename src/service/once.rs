@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::repeat::keep_lease;
 use crate::{
-    follow::{Claim, Follower, LeaseLost, Station, Step},
+    follow::{Follower, Station, Step},
+    lease::{Claim, LeaseLost},
     source::SourceError,
     store::{self, chains::Position},
 };
@@ -21,7 +22,7 @@ pub async fn catch_up(station: &Station, stop: &CancellationToken) -> Result<()>
     let mut patience = Duration::from_secs(1);
     loop {
         match attempt(station, Claim::TakeOver, stop).await {
-            // Whoever took it may be a `run`, which never lets go. Ever longer turns let two `sync`s finish too.
+            // Ever longer turns let two `sync`s both finish.
             Err(error) if error.is::<LeaseLost>() => {
                 let deadline = Instant::now() + patience;
                 while Instant::now() < deadline && state(station).await?.is_leased() {
@@ -39,7 +40,7 @@ pub async fn catch_up_unless_followed(station: &Station, stop: &CancellationToke
     attempt(station, Claim::IfFree, stop).await.or_else(|error| error.downcast::<LeaseLost>().map(drop))
 }
 
-async fn attempt(station: &Station, claim: Claim, stop: &CancellationToken) -> Result<()> {
+async fn attempt(station: &Station, claim: Claim<'_>, stop: &CancellationToken) -> Result<()> {
     let interrupted = || anyhow::anyhow!("stopped before it was done; the next start resumes");
     let follower =
         stop.run_until_cancelled(Follower::start(station.clone(), claim)).await.ok_or_else(interrupted)??;

@@ -6,7 +6,8 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use crate::{
-    follow::{Follower, LeaseLost},
+    follow::Follower,
+    lease::{LeaseLost, RENEW_EVERY},
     watchdog::{self, rest_until},
 };
 
@@ -54,5 +55,5 @@ async fn take_steps<F: Future<Output = Result<Pace>>>(task: &str, interval: Dura
 
 /// Keeps the follower's lease until it is lost.
 pub(super) async fn keep_lease(follower: &Follower) {
-    repeat("the heartbeat", Duration::from_secs(1), || async { follower.heartbeat().await.map(|()| Pace::Idle) }).await;
+    repeat("the heartbeat", RENEW_EVERY, || async { follower.heartbeat().await.map(|()| Pace::Idle) }).await;
 }

@@ -11,22 +11,22 @@ use tokio_util::sync::CancellationToken;
 use super::repeat::{Pace, keep_lease, repeat};
 use crate::{
     audit,
-    follow::{Claim, Follower, LeaseLost, Station, Step},
+    follow::{Follower, Station, Step},
+    lease::{Claim, LeaseLost, STANDBY_POLL},
     model::{Alert, AlertKind},
     outbox,
     source::SourceError,
     store,
 };
 
-const STANDBY_POLL: Duration = Duration::from_millis(250);
 const RETRY_START_AFTER: Duration = Duration::from_secs(2);
 /// Shorter outages page nobody.
 const ALERT_AFTER: Duration = Duration::from_secs(30);
 const RETRY_AUDIT_AFTER: Duration = Duration::from_secs(600);
 
 /// Runs until `stop`. It fails only if the configuration does not fit the chain.
-pub async fn keep_following(station: &Station, stop: &CancellationToken) -> Result<()> {
-    let mut claim = Claim::TakeOver;
+pub async fn keep_following(station: &Station, instance: &str, stop: &CancellationToken) -> Result<()> {
+    let mut claim = Claim::Resume(instance);
     while let Some(follower) = stop.run_until_cancelled(start(station, claim)).await.transpose()? {
         tracing::info!("following");
         let (failing_since, poll) = (Mutex::new(None), station.chain.poll_interval);
@@ -44,12 +44,12 @@ pub async fn keep_following(station: &Station, stop: &CancellationToken) -> Resu
             Err(error) => tracing::warn!("the lease is left to expire: {error:#}"),
             Ok(()) => {}
         }
-        claim = Claim::IfFree;
+        claim = Claim::Share(instance);
     }
     Ok(())
 }
 
-async fn start(station: &Station, claim: Claim) -> Result<Follower> {
+async fn start(station: &Station, claim: Claim<'_>) -> Result<Follower> {
     let (mut logged, mut failing_since) = (String::new(), None);
     loop {
         let error = match Follower::start(station.clone(), claim).await {

@@ -25,8 +25,8 @@ pub struct ChainState {
     pub scope: Option<Scope>,
     pub position: Position,
     pub halted_because: Option<String>,
-    pub lease_epoch: u64,
-    pub lease_expires_at: Timestamp,
+    /// The holder of its lease, while that is live. `save` leaves it alone.
+    pub followed_by: Option<String>,
     pub head_number: Option<u64>,
     pub endpoints: Vec<EndpointHealth>,
     pub unaudited_since: Option<Timestamp>,
@@ -52,7 +52,8 @@ pub struct KnownAsset {
 
 const SELECT: &str = "SELECT chain_id, name, wallet, founded_at_block, first_block, scope,
     cursor_number, cursor_hash, cursor_time, settled_number, settled_hash, settled_time, finalized_number, finalized_hash,
-    halted_because, lease_epoch, lease_expires_at, head_number, endpoints, unaudited_since FROM chain";
+    halted_because, (SELECT holder FROM live_lease WHERE kind = 'chain' AND subject = CAST(chain_id AS TEXT)),
+    head_number, endpoints, unaudited_since FROM chain";
 
 impl ChainState {
     /// The first block that the follower has yet to scan.
@@ -61,7 +62,7 @@ impl ChainState {
     }
 
     pub fn is_leased(&self) -> bool {
-        self.lease_expires_at > Timestamp::now()
+        self.followed_by.is_some()
     }
 }
 
@@ -88,9 +89,9 @@ pub async fn save(tx: &mut Tx, state: &ChainState) -> Result<()> {
     let Position { cursor, settled, finalized } = state.position;
     let sql = "UPDATE chain SET founded_at_block = $2, first_block = $3, scope = $4,
         cursor_number = $5, cursor_hash = $6, cursor_time = $7, settled_number = $8, settled_hash = $9, settled_time = $10,
-        finalized_number = $11, finalized_hash = $12, halted_because = $13, lease_epoch = $14, lease_expires_at = $15,
-        head_number = $16, endpoints = $17, unaudited_since = $18,
-        head_moved_at = CASE WHEN head_number IS DISTINCT FROM $16 THEN $19 ELSE head_moved_at END WHERE chain_id = $1";
+        finalized_number = $11, finalized_hash = $12, halted_because = $13,
+        head_number = $14, endpoints = $15, unaudited_since = $16,
+        head_moved_at = CASE WHEN head_number IS DISTINCT FROM $14 THEN $17 ELSE head_moved_at END WHERE chain_id = $1";
     let params = params![
         state.id,
         state.founded_at_block,
@@ -105,8 +106,6 @@ pub async fn save(tx: &mut Tx, state: &ChainState) -> Result<()> {
         finalized.map(|block| block.number),
         finalized.map(|block| block.hash),
         state.halted_because,
-        state.lease_epoch,
-        state.lease_expires_at,
         state.head_number,
         serde_json::to_string(&state.endpoints)?,
         state.unaudited_since,
@@ -144,8 +143,7 @@ impl FromRow for ChainState {
             scope: row.text()?.map(serde_json::from_str).transpose()?,
             position: Position { cursor: checkpoint(row)?, settled: checkpoint(row)?, finalized: block(row)? },
             halted_because: row.take()?,
-            lease_epoch: row.take()?,
-            lease_expires_at: row.take()?,
+            followed_by: row.take()?,
             head_number: row.take()?,
             endpoints: serde_json::from_str(&row.take::<String>()?)?,
             unaudited_since: row.take()?,

@@ -11,13 +11,14 @@ use sqlx::{
 };
 use tokio::sync::watch;
 
-use super::{Pools, Store, schema};
+use super::{Pools, Store, schema, turn::Writer};
 use crate::config::{Database, Secret};
 
 const READERS: u32 = 8;
 /// Long enough to outwait an import of millions of addresses.
-const WAIT_FOR_TURN: Duration = Duration::from_secs(600);
+pub(super) const WAIT_FOR_TURN: Duration = Duration::from_secs(600);
 const WAIT_FOR_READER: Duration = Duration::from_secs(30);
+const WAIT_FOR_SERVER: Duration = Duration::from_secs(10);
 const UNKNOWN_DATABASE: &str = "3D000";
 
 impl Store {
@@ -79,7 +80,8 @@ async fn postgres(url: &Secret, may_create: bool) -> Result<Pools> {
         sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut admin).await.context("cannot create the database")?;
     }
     let readers = pool(READERS, WAIT_FOR_READER, options.clone());
-    Ok(Pools::Postgres { readers, writer: pool(1, WAIT_FOR_TURN, options) })
+    // The second connection serves while the first is rolled back, or checked on its way back to the pool.
+    Ok(Pools::Postgres { readers, writer: Writer::new(pool(2, WAIT_FOR_SERVER, options)) })
 }
 
 fn pool<E: Engine>(size: u32, wait: Duration, options: <E::Connection as sqlx::Connection>::Options) -> Pool<E> {

@@ -14,8 +14,6 @@ pub struct Destination {
     pub cursor_seq: u64,
     pub failing_since: Option<Timestamp>,
     pub last_error: Option<String>,
-    pub lease_epoch: u64,
-    pub lease_expires_at: Timestamp,
 }
 
 /// One event on its way to one destination.
@@ -54,11 +52,11 @@ pub struct DeadLetter {
 }
 
 text_columns!(State);
-from_row!(Destination { name, cursor_seq, failing_since, last_error, lease_epoch, lease_expires_at });
+from_row!(Destination { name, cursor_seq, failing_since, last_error });
 from_row!(Delivery { seq, state, replays, attempts, due_at, gives_up_at, last_error });
 from_row!(DeadLetter { destination, seq, id, kind, attempts, last_error });
 
-const DESTINATION: &str = "name, cursor_seq, failing_since, last_error, lease_epoch, lease_expires_at";
+const DESTINATION: &str = "name, cursor_seq, failing_since, last_error";
 const PROGRESS: &str = "state, replays, attempts, due_at, gives_up_at, last_error";
 
 /// Marks these destinations as configured, and adds those that are new.
@@ -81,10 +79,9 @@ pub async fn destination(tx: &mut Tx, name: &str) -> Result<Destination> {
 
 /// Whoever delivers to it has it configured, whatever another instance's file says.
 pub async fn save_destination(tx: &mut Tx, d: &Destination) -> Result<()> {
-    let sql = "UPDATE destination SET configured = 1, cursor_seq = $2, failing_since = $3, last_error = $4,
-                                      lease_epoch = $5, lease_expires_at = $6 WHERE name = $1";
-    let params = params![d.name, d.cursor_seq, d.failing_since, d.last_error, d.lease_epoch, d.lease_expires_at];
-    tx.execute(sql, params).await.map(drop)
+    let sql = "UPDATE destination SET configured = 1, cursor_seq = $2, failing_since = $3, last_error = $4
+        WHERE name = $1";
+    tx.execute(sql, params![d.name, d.cursor_seq, d.failing_since, d.last_error]).await.map(drop)
 }
 
 /// Leaves alone a row that has been replayed since it was read.

@@ -12,6 +12,7 @@ mod value;
 mod connect;
 mod listing;
 mod schema;
+mod turn;
 mod tx;
 
 pub mod acts;
@@ -29,6 +30,7 @@ pub mod figures;
 pub mod freezes;
 pub mod keys;
 pub mod lag;
+pub mod leases;
 pub mod ledger;
 pub mod movements;
 pub mod operations;
@@ -47,8 +49,8 @@ use sqlx::{PgPool, SqlitePool};
 use tokio::sync::watch;
 
 pub use listing::Keyset;
-use tx::Connection;
 pub use tx::Tx;
+use tx::{Connection, answered};
 
 #[derive(Clone)]
 pub struct Store {
@@ -56,16 +58,12 @@ pub struct Store {
     commits: watch::Sender<()>,
 }
 
-/// One connection writes, so that this process's writers queue in order and never starve its readers.
+/// One connection writes at a time, so that this process's writers queue in order and never starve its readers.
 #[derive(Clone)]
 enum Pools {
     Sqlite { readers: SqlitePool, writer: SqlitePool },
-    Postgres { readers: PgPool, writer: PgPool },
+    Postgres { readers: PgPool, writer: turn::Writer },
 }
-
-/// The time-out frees the lock from a process that was paused or cut off while it held it.
-const TAKE_POSTGRES_TURN: &str =
-    "SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock(8645)";
 
 impl Store {
     /// A consistent snapshot. Drop it when done.
@@ -74,26 +72,26 @@ impl Store {
         let connection = match &self.pools {
             Pools::Sqlite { readers, .. } => readers.begin().await.map(Connection::Sqlite),
             Pools::Postgres { readers, .. } => {
-                readers.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await.map(Connection::Postgres)
+                let begin = readers.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+                answered(begin).await.map(Connection::Postgres)
             }
         };
-        Ok(Tx::new(connection.context("cannot read the database")?, self.commits.clone()))
+        Ok(Tx::new(connection.context("cannot read the database")?, None, self.commits.clone()))
     }
 
     /// Waits for the turn to write. Dropping it without `commit` changes nothing.
     pub async fn write(&self) -> Result<Tx> {
         crate::watchdog::pulse();
-        let begin = async {
-            Ok::<_, sqlx::Error>(match &self.pools {
-                Pools::Sqlite { writer, .. } => Connection::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
-                Pools::Postgres { writer, .. } => {
-                    let mut tx = writer.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
-                    sqlx::raw_sql(TAKE_POSTGRES_TURN).execute(&mut *tx).await?;
-                    Connection::Postgres(tx)
-                }
-            })
+        let begun = match &self.pools {
+            Pools::Sqlite { writer, .. } => {
+                writer.begin_with("BEGIN IMMEDIATE").await.map(|tx| (Connection::Sqlite(tx), None))
+            }
+            Pools::Postgres { writer, .. } => {
+                writer.begin().await.map(|(tx, place)| (Connection::Postgres(tx), Some(place)))
+            }
         };
-        Ok(Tx::new(begin.await.context("cannot write to the database")?, self.commits.clone()))
+        let (connection, place) = begun.context("cannot write to the database")?;
+        Ok(Tx::new(connection, place, self.commits.clone()))
     }
 
     /// Changes whenever this process commits. Other processes' commits must be polled for.
@@ -105,7 +103,7 @@ impl Store {
     pub async fn close(&self) {
         match &self.pools {
             Pools::Sqlite { readers, writer } => (readers.close().await, writer.close().await),
-            Pools::Postgres { readers, writer } => (readers.close().await, writer.close().await),
+            Pools::Postgres { readers, writer } => (readers.close().await, writer.pool.close().await),
         };
     }
 }

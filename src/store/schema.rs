@@ -33,6 +33,11 @@ const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../../migrations/0009_utxo.postgres.sql"),
     },
     Migration { both: include_str!("../../migrations/0011_monitoring.sql"), sqlite: "", postgres: "" },
+    Migration {
+        both: include_str!("../../migrations/0012_instances.sql"),
+        sqlite: include_str!("../../migrations/0012_instances.sqlite.sql"),
+        postgres: include_str!("../../migrations/0012_instances.postgres.sql"),
+    },
 ];
 
 pub(super) async fn migrate(store: &Store, may_create: bool) -> Result<()> {

@@ -1,16 +1,23 @@
 //! A transaction on either engine. This file alone knows how their dialects differ.
 
+use std::io;
+
 use anyhow::{Context, Result};
 use sqlx::{
     Arguments, AssertSqlSafe, Postgres, Sqlite, Transaction, postgres::PgArguments, query::Query,
     sqlite::SqliteArguments,
 };
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
-use super::value::{FromRow, Row, Value};
+use super::{
+    connect::WAIT_FOR_TURN,
+    turn::Place,
+    value::{FromRow, Row, Value},
+};
 
 pub struct Tx {
     connection: Connection,
+    _place: Option<Place>,
     commits: watch::Sender<()>,
 }
 
@@ -24,14 +31,15 @@ const SQLITE_BATCH_ROWS: usize = 256;
 const POSTGRES_BATCH_ROWS: usize = 20_000;
 
 impl Tx {
-    pub(super) fn new(connection: Connection, commits: watch::Sender<()>) -> Self {
-        Self { connection, commits }
+    pub(super) fn new(connection: Connection, place: Option<Place>, commits: watch::Sender<()>) -> Self {
+        Self { connection, _place: place, commits }
     }
 
+    /// After an error the changes may have been made all the same, so a caller reads again before it repeats them.
     pub async fn commit(self) -> Result<()> {
         match self.connection {
             Connection::Sqlite(tx) => tx.commit().await?,
-            Connection::Postgres(tx) => tx.commit().await?,
+            Connection::Postgres(tx) => answered(tx.commit()).await?,
         }
         self.commits.send_replace(());
         Ok(())
@@ -41,7 +49,7 @@ impl Tx {
     pub(super) async fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<u64> {
         Ok(match &mut self.connection {
             Connection::Sqlite(tx) => on_sqlite(sql, params)?.execute(&mut **tx).await?.rows_affected(),
-            Connection::Postgres(tx) => on_postgres(sql, params)?.execute(&mut **tx).await?.rows_affected(),
+            Connection::Postgres(tx) => answered(on_postgres(sql, params)?.execute(&mut **tx)).await?.rows_affected(),
         })
     }
 
@@ -66,7 +74,7 @@ impl Tx {
                 let arrays = postgres_arrays(rows.by_ref().take(POSTGRES_BATCH_ROWS), width)?;
                 let names: Vec<_> = (1..=width).map(|n| format!("${n}")).collect();
                 let sql = format!("INSERT INTO {into} SELECT * FROM unnest({}) {on_conflict}", names.join(", "));
-                sqlx::query_with(AssertSqlSafe(sql), arrays).execute(&mut **tx).await?;
+                answered(sqlx::query_with(AssertSqlSafe(sql), arrays).execute(&mut **tx)).await?;
             } else {
                 let count = SQLITE_BATCH_ROWS.min(1 << rows.len().ilog2());
                 let row = format!("({})", vec!["?"; width].join(","));
@@ -98,10 +106,15 @@ impl Tx {
                 on_sqlite(sql, params)?.fetch_all(&mut **tx).await?.into_iter().map(Row::sqlite).collect()
             }
             Connection::Postgres(tx) => {
-                on_postgres(sql, params)?.fetch_all(&mut **tx).await?.into_iter().map(Row::postgres).collect()
+                answered(on_postgres(sql, params)?.fetch_all(&mut **tx)).await?.into_iter().map(Row::postgres).collect()
             }
         })
     }
+}
+
+/// A server that ended the connection while the network was cut will never answer, and nothing else tells us so.
+pub(super) async fn answered<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(WAIT_FOR_TURN, request).await.map_err(io::Error::from)?
 }
 
 /// `column = excluded.column` for each of these, as an upsert's `SET` wants them.

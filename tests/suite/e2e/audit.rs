@@ -133,7 +133,7 @@ async fn on_a_pruned_node_the_audit_pins_the_head_and_waits_for_it_to_settle() {
 
     let audit = project.spawn("audit");
     // Once it has read the balances, it follows the chain itself.
-    wait_until("the audit to follow", async || project.database.count("chain WHERE lease_epoch > 1").await > 0).await;
+    wait_until("the audit to follow", async || project.database.count("lease WHERE epoch > 1").await > 0).await;
     anvil.mine(3).await;
 
     let outcome = audit.finish().await;

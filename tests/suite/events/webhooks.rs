@@ -8,7 +8,7 @@ use super::{
     receiver::{HANG, Receiver},
     seqs,
 };
-use crate::support::{Anvil, Engine, Port, Project, ether, wait_until};
+use crate::support::{Anvil, Engine, Port, Project, Service, ether, wait_until};
 
 on_both_engines!(
     each_event_arrives_once_through_a_clean_restart,
@@ -163,13 +163,12 @@ async fn one_instance_delivers_and_the_other_takes_over(engine: Engine) {
 
     let port = Port::reserve();
     outbox.project.set("api.listen", port.address);
-    let second = outbox.project.spawn("run");
-    wait_until("the second to take over", async || second.log().contains("delivering")).await;
+    let second = Service::spawn(outbox.project.command("run"), port.url()).listening().await;
     outbox.write(200).await;
     outbox.wait_for("wallet", 0, 0).await;
-    wait_until("the first to stand by", async || first.log().contains("another process delivers")).await;
 
-    second.kill().await;
+    first.terminate().await;
+    wait_until("the second to take over", async || second.log().contains("delivering")).await;
     outbox.write(10).await;
     outbox.wait_for("wallet", 0, 0).await;
     assert_eq!(seqs(&receiver.accepted()), all(220));
@@ -184,7 +183,7 @@ async fn an_event_in_flight_survives_kill_9(engine: Engine) {
     service.kill().await;
 
     // Were the lease waited for, this test would run out of patience.
-    outbox.project.database.query("UPDATE destination SET lease_expires_at = lease_expires_at + 3600000").await;
+    outbox.project.database.query("UPDATE lease SET expires_at = expires_at + 3600000").await;
     receiver.answer(|_| 200);
     let _service = outbox.project.run().await;
     outbox.wait_for("wallet", 0, 0).await;

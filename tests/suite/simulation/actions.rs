@@ -175,7 +175,7 @@ impl Sim {
         self.plan.config(&self.database.url, self.desk().settings).chains.remove(0)
     }
 
-    async fn start(&self, claim: Claim) -> Result<Arc<Process>> {
+    async fn start(&self, claim: Claim<'_>) -> Result<Arc<Process>> {
         let chain = Arc::new(self.chain());
         let line = |position| Arc::new(Line { network: self.network.clone(), position }) as Arc<dyn Transport>;
         let lines = (0..self.plan.nodes.len()).map(line).collect();

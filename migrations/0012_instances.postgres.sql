@@ -1,0 +1,4 @@
+-- Not now(), which stands still while a transaction waits for its turn.
+CREATE VIEW clock AS SELECT (EXTRACT(epoch FROM clock_timestamp()) * 1000)::bigint AS now_ms;
+
+CREATE VIEW live_lease AS SELECT lease.* FROM lease, clock WHERE expires_at > now_ms;
