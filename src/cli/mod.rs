@@ -5,6 +5,7 @@ mod audit;
 mod chain;
 mod completions;
 mod context;
+mod database;
 mod day;
 mod deposit;
 mod doctor;
@@ -118,6 +119,9 @@ enum Command {
     Sweep(sweep::Command),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Back a SQLite database up, or move it to PostgreSQL
+    #[command(subcommand)]
+    Database(database::Command),
     /// Begin a new epoch after restoring a backup, before anything else runs
     Restored(restored::Args),
 }
@@ -173,6 +177,7 @@ impl Command {
             Self::Day(command) => day::day(command, context).await?,
             Self::Break(command) => day::breaks(command, context).await?,
             Self::Completions { shell } => completions::run(shell)?,
+            Self::Database(command) => database::run(command, context).await?,
             Self::Restored(args) => restored::run(args, context).await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -183,9 +183,13 @@ fn time_zone_named(name: &str) -> Result<TimeZone> {
 }
 
 impl Database {
+    pub fn is_postgres(url: &Secret) -> bool {
+        matches!(url.expose().split_once("://"), Some(("postgres" | "postgresql", _)))
+    }
+
     fn parse(url: Secret, folder: &Path) -> Result<Self> {
         match url.expose().split_once("://") {
-            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
+            _ if Self::is_postgres(&url) => Ok(Self::Postgres(url)),
             Some(("sqlite", path)) => {
                 ensure!(
                     !path.is_empty() && !path.contains(['?', ':']),

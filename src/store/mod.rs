@@ -9,8 +9,10 @@
 #[macro_use]
 mod value;
 
+mod backup;
 mod connect;
 mod listing;
+mod relocate;
 mod schema;
 mod turn;
 mod tx;
@@ -49,6 +51,7 @@ use sqlx::{PgPool, SqlitePool};
 use tokio::sync::watch;
 
 pub use listing::Keyset;
+pub use relocate::move_to_postgres;
 pub use tx::Tx;
 use tx::{Connection, answered};
 

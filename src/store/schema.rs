@@ -49,8 +49,13 @@ pub(super) async fn migrate(store: &Store, may_create: bool) -> Result<()> {
     }
 
     let mut tx = store.write().await?;
-    // Asked again, as another process may have had its turn first.
-    let applied = version(&mut tx).await?;
+    apply(&mut tx).await?;
+    tx.commit().await
+}
+
+/// Applies what is missing now that it is our turn: another process may have had its own first.
+pub(super) async fn apply(tx: &mut Tx) -> Result<()> {
+    let applied = version(tx).await?;
     if applied == 0 {
         tx.script("CREATE TABLE schema_version (version BIGINT PRIMARY KEY)".into()).await?;
     }
@@ -59,16 +64,20 @@ pub(super) async fn migrate(store: &Store, may_create: bool) -> Result<()> {
         tx.script(script).await.with_context(|| format!("migration {number} failed"))?;
         tx.execute("INSERT INTO schema_version (version) VALUES ($1)", params![number]).await?;
     }
-    tx.commit().await
+    Ok(())
 }
 
-async fn version(tx: &mut Tx) -> Result<usize> {
-    let find_table = if tx.is_sqlite() {
-        "SELECT name FROM sqlite_schema WHERE name = 'schema_version'"
+pub(super) async fn has_table(tx: &mut Tx, name: &str) -> Result<bool> {
+    let sql = if tx.is_sqlite() {
+        "SELECT name FROM sqlite_schema WHERE name = $1"
     } else {
-        "SELECT relname::text FROM pg_class WHERE oid = to_regclass('schema_version')"
+        "SELECT relname::text FROM pg_class WHERE oid = to_regclass($1)"
     };
-    if tx.first::<String>(find_table, params![]).await?.is_none() {
+    Ok(tx.first::<String>(sql, params![name]).await?.is_some())
+}
+
+pub(super) async fn version(tx: &mut Tx) -> Result<usize> {
+    if !has_table(tx, "schema_version").await? {
         return Ok(0);
     }
     Ok(tx.one::<u64>("SELECT MAX(version) FROM schema_version", params![]).await?.try_into()?)

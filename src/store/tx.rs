@@ -3,6 +3,7 @@
 use std::io;
 
 use anyhow::{Context, Result};
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use sqlx::{
     Arguments, AssertSqlSafe, Postgres, Sqlite, Transaction, postgres::PgArguments, query::Query,
     sqlite::SqliteArguments,
@@ -63,6 +64,14 @@ impl Tx {
 
     pub(super) async fn one<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<T> {
         self.first(sql, params).await?.with_context(|| format!("the database has no row for: {sql}"))
+    }
+
+    /// For more rows than should be in memory at once.
+    pub(super) fn stream(&mut self, sql: String) -> BoxStream<'_, sqlx::Result<Row>> {
+        match &mut self.connection {
+            Connection::Sqlite(tx) => sqlx::query(AssertSqlSafe(sql)).fetch(&mut **tx).map_ok(Row::sqlite).boxed(),
+            Connection::Postgres(tx) => sqlx::query(AssertSqlSafe(sql)).fetch(&mut **tx).map_ok(Row::postgres).boxed(),
+        }
     }
 
     /// Inserts rows in order and in batches. `into` is `table (columns)`; `on_conflict` may be empty.

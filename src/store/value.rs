@@ -6,6 +6,7 @@ use sqlx::{Row as _, postgres::PgRow, sqlite::SqliteRow};
 
 use crate::model::*;
 
+#[derive(Debug)]
 pub(super) enum Value {
     Integer(Option<i64>),
     Text(Option<String>),
