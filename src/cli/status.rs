@@ -31,18 +31,16 @@ pub(super) async fn print(context: &Context, config: &Config, store: &Store) -> 
 
 fn describe(chains: &[ChainStatus]) -> String {
     let row = |status: &ChainStatus| {
-        let state = if status.halted {
-            "halted"
-        } else if status.following {
-            "following"
-        } else {
-            "idle"
+        let state = match &status.followed_by {
+            _ if status.halted => "halted".into(),
+            Some(holder) => format!("following ({holder})"),
+            None => "idle".into(),
         };
         let [head, cursor, settled, blocks, seconds] =
             [status.head, status.cursor, status.settled, status.lag_blocks, status.lag_seconds].map(or_dash);
         [
             status.chain.clone(),
-            state.into(),
+            state,
             head,
             cursor,
             settled,

@@ -62,6 +62,8 @@ impl Telemetry {
         let gauges = stored.unwrap_or_else(Gauges::new);
         gauges.of(&[]).set("database_up", is_up, "Whether this process can read the database.");
         gauges.of(&[("version", env!("CARGO_PKG_VERSION"))]).set("build_info", true, "The version that runs.");
+        let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64;
+        gauges.of(&[]).set("runtime_tasks", tasks, "Asynchronous tasks that are alive. Steady growth is a leak.");
         let mut stuck = BTreeMap::<_, u64>::new();
         for (task, is_stuck) in watchdog::tasks() {
             *stuck.entry(task).or_default() += u64::from(is_stuck);
