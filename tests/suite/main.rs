@@ -8,6 +8,7 @@ pub mod chain;
 
 mod api;
 mod closing;
+mod cluster;
 mod contracts;
 mod e2e;
 mod endpoints;

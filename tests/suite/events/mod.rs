@@ -3,7 +3,7 @@
 mod broker;
 mod consumer;
 mod feed;
-mod receiver;
+pub mod receiver;
 mod webhooks;
 
 use chaintally::{
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Anvil, Engine, Project, wait_until};
 
-const SECRET: &str = "whsec_Y2hhaW50YWxseSB0ZXN0IHNlY3JldCAwMDAwMDAwMQ==";
+pub const SECRET: &str = "whsec_Y2hhaW50YWxseSB0ZXN0IHNlY3JldCAwMDAwMDAwMQ==";
 
 /// A project whose events the test writes itself, from another process than the one that serves them.
 struct Outbox {

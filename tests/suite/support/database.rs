@@ -38,8 +38,14 @@ pub struct Database {
 }
 
 enum Place {
-    Folder { _removed_on_drop: TempDir },
-    Server { name: String },
+    Folder {
+        _removed_on_drop: TempDir,
+    },
+    Server {
+        name: String,
+    },
+    /// On a server that the test ends itself.
+    OwnServer,
 }
 
 impl Database {
@@ -72,6 +78,10 @@ impl Database {
         Self { url: self.url.replace(name, &copy), place: Place::Server { name: copy } }
     }
 
+    pub fn on_own_server(url: String) -> Self {
+        Self { url, place: Place::OwnServer }
+    }
+
     /// The rows of a query for one text column, read as a user would, behind the product's back.
     pub async fn query(&self, sql: &str) -> Vec<String> {
         self.try_query(sql).await.unwrap()
@@ -83,7 +93,7 @@ impl Database {
             Place::Folder { .. } => {
                 sqlx::query_scalar(sql).fetch_all(&mut SqliteConnection::connect(&self.url).await.unwrap()).await
             }
-            Place::Server { .. } => {
+            Place::Server { .. } | Place::OwnServer => {
                 sqlx::query_scalar(sql).fetch_all(&mut PgConnection::connect(&self.url).await.unwrap()).await
             }
         }

@@ -53,7 +53,11 @@ impl Project {
 
     /// An empty folder. The first `set` writes a configuration into it.
     pub async fn empty(engine: Engine) -> Self {
-        let (database, api) = (Database::new(engine).await, Port::reserve());
+        Self::on(Database::new(engine).await)
+    }
+
+    pub fn on(database: Database) -> Self {
+        let api = Port::reserve();
         let settings = json!({"database": database.url, "api": {"listen": api.address}});
         Self { database, api, folder: TempDir::new().unwrap(), settings: settings.into(), environment: Vec::new() }
     }

@@ -6,6 +6,7 @@ use std::{
     thread,
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
 use super::{Output, http_client, wait_for, wait_until};
@@ -53,10 +54,17 @@ impl Service {
         line.rsplit(' ').next()?.parse().ok()
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
     /// Sends SIGTERM and waits for the end.
     pub async fn terminate(self) -> Output {
-        let kill = Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process.id())]).status();
-        assert!(kill.unwrap().success());
+        self.signal(Signal::TERM);
         self.finish().await
     }
 
