@@ -1,7 +1,7 @@
 //! A deposit indexer with built-in reconciliation.
 //!
 //! ```text
-//! endpoints ─ rpc ─── evm ─────── follow ── deposit ─ ledger ─ outbox ─► the platform
+//! endpoints ─ rpc ─── evm, utxo ─ follow ── deposit ─ ledger ─ outbox ─► the platform
 //!             pool,   fetch,      cursor,   policy,   entries  events
 //!             quorum  prove and   forks,    states
 //!                     extract     rescans      ├─ audit: the books against on-chain balances
@@ -45,6 +45,7 @@ pub mod status;
 pub mod sweep;
 pub mod transfer;
 pub mod treasury;
+pub mod utxo;
 pub mod wallet;
 pub mod window;
 

@@ -8,8 +8,10 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
+use crate::config;
 use crate::model::{
-    Address, Alert, Amount, AssetId, Block, BlockRef, Hash, Header, Output, Scope, ScriptAddress, Span, Transfer,
+    Address, Alert, Amount, AssetId, Block, BlockRef, ChainId, Hash, Header, Output, Scope, ScriptAddress, Span,
+    Transfer,
 };
 
 /// Whether an address may be one of ours.
@@ -19,6 +21,9 @@ pub type Watched<'a> = &'a (dyn Fn(&Address) -> bool + Sync);
 pub trait Source: Send + Sync {
     /// Checks the endpoints and assets against the configuration, and learns what they can serve.
     async fn prepare(&self) -> Result<Abilities, SourceError>;
+
+    /// Tries out each endpoint, for an operator.
+    async fn inspect(&self) -> Vec<EndpointReport>;
 
     /// Asks every endpoint where the chain is, which is also their health check.
     async fn survey(&self) -> Result<Survey, SourceError>;
@@ -106,6 +111,36 @@ pub enum EndpointState {
     Stale,
     Down,
     WrongChain,
+}
+
+/// What one endpoint is and can do. All but its name is absent if it does not answer for this chain.
+#[derive(Debug, Default, Serialize)]
+pub struct EndpointReport {
+    pub name: String,
+    pub error: Option<String>,
+    pub chain_id: Option<ChainId>,
+    pub latency_ms: Option<u64>,
+    pub head: Option<u64>,
+    pub head_time: Option<jiff::Timestamp>,
+    pub finalized: Option<u64>,
+    /// The optional methods that it serves.
+    pub methods: Vec<&'static str>,
+    /// The checks that its newest block passes.
+    pub recomputes: Option<String>,
+    /// The largest that it accepted of those tried.
+    pub batch_calls: Option<usize>,
+    pub log_range_blocks: Option<u64>,
+    pub state_depth_blocks: Option<u64>,
+    /// As configured.
+    pub requests_per_second: Option<u32>,
+}
+
+impl EndpointReport {
+    /// Before it is asked anything.
+    pub fn of(endpoint: &config::Endpoint) -> Self {
+        let requests_per_second = endpoint.requests_per_second.map(Into::into);
+        Self { name: endpoint.name.clone(), requests_per_second, ..Self::default() }
+    }
 }
 
 /// Named by what the caller does next. The text says why, and what an operator can do.

@@ -2,13 +2,18 @@
 //!
 //! They move value between the house's own accounts. No user's balance changes.
 
+use std::collections::{BTreeMap, HashMap};
+
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::{
     catalog::Catalog,
     ledger,
-    model::{Account, AnyAddress, AssetId, ChainId, Entry, EntryKind, Stake, Sweep, SweepOutcome, SweepState},
+    model::{
+        Account, Address, Amount, AnyAddress, AssetId, ChainId, Entry, EntryKind, Hash, ScriptAddress, Stake, Sweep,
+        SweepOutcome, SweepState,
+    },
     outbox,
     store::{self, Tx},
 };
@@ -31,6 +36,17 @@ pub struct SweepView {
     pub top_up: String,
     pub top_up_gas: String,
     pub block_number: Option<u64>,
+}
+
+/// A mined transaction of the Bitcoin family that moved our outputs to a treasury.
+pub struct Consolidation {
+    pub tx_hash: Hash,
+    pub block_number: u64,
+    /// What it spent of each address.
+    pub sources: BTreeMap<Address, Amount>,
+    pub treasury: ScriptAddress,
+    pub received: Amount,
+    pub fee: Amount,
 }
 
 impl SweepView {
@@ -62,6 +78,49 @@ pub async fn end(tx: &mut Tx, sweeps: &[Sweep]) -> Result<()> {
         ensure!(store::sweeps::update(tx, sweep, SweepState::Open).await?, "{} has ended already", reference(sweep));
     }
     publish(tx, sweeps, sweeps.iter().flat_map(entries).collect()).await
+}
+
+/// Books a sweep for each address, with its share of what arrived and of the fee. One that a reorg reopened ends again.
+pub async fn book_mined(tx: &mut Tx, chain: ChainId, mined: &[Consolidation]) -> Result<()> {
+    let open = store::sweeps::open(tx, chain).await?;
+    let mut reopened: HashMap<_, _> = open.iter().map(|sweep| ((sweep.address, sweep.treasury), sweep.id)).collect();
+    let mut ended = Vec::new();
+    for Consolidation { tx_hash, block_number, sources, treasury, received, fee } in mined {
+        let rows = store::addresses::find(tx, &Vec::from_iter(sources.keys().copied())).await?;
+        let owners: HashMap<_, _> = rows.iter().map(|row| (row.address, row)).collect();
+        let weights: Vec<_> = sources.values().copied().collect();
+        let shares = received.apportion(&weights).zip(fee.apportion(&weights));
+        for ((&address, &amount), (received, gas)) in sources.iter().zip(shares) {
+            let owner = owners[&address];
+            let mut sweep = Sweep {
+                id: 0,
+                chain,
+                address,
+                index: owner.index.unwrap_or(0),
+                asset: AssetId::Native,
+                amount,
+                treasury: treasury.key(),
+                state: SweepState::Open,
+                reason: format!("mined in transaction {}", chain.spell(*tx_hash)),
+                changed_at: outbox::now(),
+                outcome: SweepOutcome {
+                    block_number: Some(*block_number),
+                    sent: received,
+                    received,
+                    gas,
+                    ..<_>::default()
+                },
+                spelling: owner.spelled_on(chain).spelling(),
+                treasury_spelling: Some(*treasury),
+            };
+            sweep.id = match reopened.remove(&(address, sweep.treasury)) {
+                Some(id) => id,
+                None => store::sweeps::add(tx, &sweep).await?,
+            };
+            ended.push(Sweep { state: SweepState::Done, ..sweep });
+        }
+    }
+    end(tx, &ended).await
 }
 
 /// Reopens the sweeps that rest on this block or a later one.

@@ -84,6 +84,17 @@ pub async fn rest_until(time: Instant) {
     sleep_until(time).await;
 }
 
+/// Awaits something silent that has a time-out of its own, without that counting as a stall.
+pub async fn however_long<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    loop {
+        tokio::select! {
+            outcome = &mut work => return outcome,
+            () = rest_until(Instant::now() + Duration::from_secs(1)) => {}
+        }
+    }
+}
+
 /// The name of each watched task, and whether it is stuck. Each chain has its own tasks, under the same names.
 pub fn tasks() -> Vec<(String, bool)> {
     let is_stuck = |Life { shown_at, patience }| {

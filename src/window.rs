@@ -47,6 +47,9 @@ pub async fn check(tx: &mut Tx, config: &Config, window: &Window) -> Result<Vec<
     for chain in &config.chains {
         let (name, state) = (&chain.name, store::chains::find(tx, chain.id).await?);
         let state = settled_past(name, state, window.end)?;
+        if chain.id.network().is_some() {
+            check_median_time(tx, name, &state, window.end).await?;
+        }
         let blocks = store::blocks::within(tx, chain.id, window).await?;
         let at_most = store::blocks::at_most_within(tx, chain.id, window).await?;
         for rescan in store::rescans::unfinished(tx, chain.id).await? {
@@ -86,6 +89,20 @@ fn settled_past(name: &str, state: Option<ChainState>, end: Timestamp) -> Result
         "is indexed to block {} ({}) and {settled}, but the window ends at {end}: wait, or run `chaintally sync`",
         cursor.at.number, cursor.time
     )))
+}
+
+/// A block of the Bitcoin family may be dated before its parent, though not before the median of the last eleven.
+async fn check_median_time(tx: &mut Tx, name: &str, state: &ChainState, end: Timestamp) -> Result<()> {
+    let [cursor, settled] = [state.position.cursor, state.position.settled].map(|it| it.map_or(0, |it| it.at.number));
+    let recent = store::blocks::since(tx, state.id, settled.min(cursor.saturating_sub(10))).await?;
+    let past_the_end = recent.iter().rev().take(11).filter(|block| block.time >= end).count();
+    if past_the_end < 6 || recent.iter().any(|block| block.at.number > settled && block.time < end) {
+        Err(Undecided::NotYet(format!(
+            "{name} may yet confirm a block that is dated before {end}: wait for six blocks after that, or run \
+             `chaintally sync`"
+        )))?;
+    }
+    Ok(())
 }
 
 fn covered_assets(

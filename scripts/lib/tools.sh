@@ -58,6 +58,8 @@ need_foundry() {
 
 need_anvil() { need_foundry anvil; }
 
+need_litecoind() { has litecoind || apt_install_server litecoind; }
+
 need_vault() {
     has vault && return
     if [[ ! -x $TOOLS/vault/bin/vault ]]; then

@@ -2,6 +2,7 @@
 
 mod books;
 mod narrow;
+mod outputs;
 mod read;
 mod report;
 mod statement;
@@ -32,7 +33,23 @@ pub type Wait<'a> = &'a (dyn Fn() -> BoxFuture<'a, Result<()>> + Sync);
 /// Audits one chain, books unexplained inflows as held deposits, and raises or clears its alert.
 pub async fn audit(station: &Station, wait: Wait<'_>) -> Result<Report> {
     let state = auditable(station, &mut station.store.read().await?).await?;
-    let readings = read::balances(station, &state).await?;
+    let report = match station.chain.id.network() {
+        Some(_) => outputs::audit(station, &state, wait).await?,
+        None => audit_balances(station, &state, wait).await?,
+    };
+
+    let mut tx = station.store.write().await?;
+    let state = ChainState { unaudited_since: Some(Timestamp::now()), ..station.followed_state(&mut tx).await? };
+    store::chains::save(&mut tx, &state).await?;
+    store::figures::save_audit(&mut tx, state.id, report.drifts.len()).await?;
+    let alert = report.alert_message().map(|message| Alert::new(AlertKind::AuditDrift, "", message));
+    outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::AuditDrift, alert.as_slice()).await?;
+    tx.commit().await?;
+    Ok(report)
+}
+
+async fn audit_balances(station: &Station, state: &ChainState, wait: Wait<'_>) -> Result<Report> {
+    let readings = read::balances(station, state).await?;
     let mut pins: Vec<Checkpoint> = readings.iter().map(|reading| reading.at).collect();
     pins.dedup();
     for pin in &pins {
@@ -42,16 +59,8 @@ pub async fn audit(station: &Station, wait: Wait<'_>) -> Result<Report> {
     let mut report = Report::new(&station.chain, pins.last().copied().or(state.position.settled));
     let mut probes_left = narrow::MAX_PROBES;
     for reading in readings {
-        compare(station, &state, &reading, &mut probes_left, &mut report).await?;
+        compare(station, state, &reading, &mut probes_left, &mut report).await?;
     }
-
-    let mut tx = station.store.write().await?;
-    let state = ChainState { unaudited_since: Some(Timestamp::now()), ..station.followed_state(&mut tx).await? };
-    store::chains::save(&mut tx, &state).await?;
-    store::figures::save_audit(&mut tx, state.id, report.drifts.len()).await?;
-    let alert = report.alert_message().map(|message| Alert::new(AlertKind::AuditDrift, "", message));
-    outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::AuditDrift, alert.as_slice()).await?;
-    tx.commit().await?;
     Ok(report)
 }
 

@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use super::{books::Booked, narrow::Finding};
 use crate::{
     config::{Asset, Chain},
-    model::{Amount, Balance, Checkpoint, DepositId},
+    model::{Amount, Balance, Checkpoint, DepositId, Output},
     store::addresses::WatchedAddress,
 };
 
@@ -38,6 +38,9 @@ pub struct Drift {
     pub to_block: u64,
     /// The deposit that an inflow is booked as.
     pub deposit: Option<String>,
+    /// In the Bitcoin family, the output that only one side has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
 }
 
 impl Report {
@@ -58,10 +61,14 @@ impl Report {
     }
 
     pub(super) fn alert_message(&self) -> Option<String> {
-        let Drift { address, asset, amount, to_block, .. } = self.drifts.first()?;
+        let Drift { address, asset, amount, to_block, output, .. } = self.drifts.first()?;
+        let advice = match output {
+            Some(_) => "`audit` lists the outputs, and the blocks to `rescan`",
+            None => "review the held deposits, and `rescan` those blocks with traces",
+        };
         Some(format!(
             "the audit found {} unexplained changes of balance, the first of {amount} {asset} at {address} by block \
-             {to_block}: review the held deposits, and `rescan` those blocks with traces",
+             {to_block}: {advice}",
             self.drifts.len()
         ))
     }
@@ -109,6 +116,27 @@ impl Drift {
             from_block: finding.since_block,
             to_block: finding.by.at.number,
             deposit: deposit.map(|id| id.to_string()),
+            output: None,
+        }
+    }
+
+    pub(super) fn of_output(
+        chain: &Chain,
+        owner: &WatchedAddress,
+        output: Output,
+        change: Balance,
+        to_block: u64,
+    ) -> Self {
+        let coin = &chain.assets[0];
+        Self {
+            address: owner.spelled_on(chain.id).to_string(),
+            user_id: owner.user_id.clone(),
+            asset: coin.symbol.clone(),
+            amount: change.to_decimal(coin.decimals),
+            from_block: output.block_number,
+            to_block,
+            deposit: None,
+            output: Some(output.at.to_string()),
         }
     }
 }

@@ -95,10 +95,11 @@ fn describe(report: &Report) -> String {
     }
     if !report.drifts.is_empty() {
         let row = |drift: &Drift| {
-            let Drift { address, user_id, asset, amount, from_block, to_block, deposit } = drift.clone();
-            [address, user_id, amount, asset, from_block.to_string(), to_block.to_string(), or_dash(deposit)]
+            let Drift { address, user_id, asset, amount, from_block, to_block, deposit, output } = drift.clone();
+            [address, user_id, amount, asset, from_block.to_string(), to_block.to_string(), or_dash(deposit.or(output))]
         };
-        let header = ["address", "user", "unexplained", "asset", "from block", "to block", "booked as"];
+        let last = if report.drifts[0].output.is_some() { "output" } else { "booked as" };
+        let header = ["address", "user", "unexplained", "asset", "from block", "to block", last];
         text = text + "\n" + &table(header, report.drifts.iter().map(row));
     }
     text + "\n"

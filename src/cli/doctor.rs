@@ -11,12 +11,7 @@ use super::{
     Context,
     output::{or_dash, table},
 };
-use crate::{
-    config::Chain,
-    evm::{EvmSource, Report},
-    model::Finality,
-    source::Source,
-};
+use crate::{config::Chain, model::Finality, service::source_for, source::EndpointReport};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +23,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Diagnosis {
     chain: String,
-    endpoints: Vec<Report>,
+    endpoints: Vec<EndpointReport>,
     problems: Vec<String>,
 }
 
@@ -46,7 +41,7 @@ pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 async fn diagnose(chain: &Chain) -> Result<Diagnosis> {
-    let source = EvmSource::new(chain)?;
+    let source = source_for(chain)?;
     let endpoints = source.inspect().await;
     let mut problems: Vec<_> = endpoints.iter().filter_map(|report| report.error.clone()).collect();
     if endpoints.iter().any(|report| report.head.is_some()) {
@@ -69,7 +64,7 @@ async fn diagnose(chain: &Chain) -> Result<Diagnosis> {
 fn describe(Diagnosis { chain, endpoints, problems }: &Diagnosis) -> String {
     let header =
         ["endpoint", "chain id", "head", "finalized", "latency ms", "calls/s", "batch", "log range", "state depth"];
-    let row = |it: &Report| {
+    let row = |it: &EndpointReport| {
         [
             format!("{chain}/{}", it.name),
             or_dash(it.chain_id),
@@ -83,7 +78,7 @@ fn describe(Diagnosis { chain, endpoints, problems }: &Diagnosis) -> String {
         ]
     };
     let mut text = table(header, endpoints.iter().map(row)) + "\n";
-    for Report { name, methods, recomputes, .. } in endpoints {
+    for EndpointReport { name, methods, recomputes, .. } in endpoints {
         if let Some(recomputes) = recomputes {
             text += &format!("{name} serves: {}\n{name} recomputes: {recomputes}\n", methods.join(", "));
         }

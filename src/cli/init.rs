@@ -1,13 +1,15 @@
 //! `init`: creates what is missing, and overwrites nothing.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, OpenOptions},
     io::Write,
     os::unix::fs::OpenOptionsExt,
-    path::Path,
+    path::{self, Path, PathBuf},
 };
 
 use anyhow::{Context as _, Result, ensure};
+use futures_util::{FutureExt, future::select_ok};
 use serde_json::json;
 
 use super::{
@@ -16,11 +18,12 @@ use super::{
 };
 use crate::{
     catalog,
-    config::{Config, Expanded, HttpUrl},
+    config::{Config, Endpoint, Expanded, HttpUrl, Login},
     evm,
-    model::{ChainId, DEPOSIT_ACCOUNT, Xpub},
+    model::{ChainId, Xpub},
     profile::Profile,
     store::{self, Store},
+    utxo,
     wallet::{seal::check_passphrase, seed::Seed},
 };
 
@@ -30,14 +33,17 @@ pub struct Args {
     /// An endpoint of the chain to follow; repeat it for more. '${VAR}' is kept for reading at each start
     #[arg(long, value_name = "URL")]
     rpc: Vec<String>,
-    /// The xpub of m/44'/60'/0'. Without it a new wallet is made, sealed with a passphrase that is
-    /// asked for or read from CHAINTALLY_PASSPHRASE
+    /// The cookie file of the Bitcoin or Litecoin node at --rpc. A password goes in the URL instead
+    #[arg(long, value_name = "FILE", requires = "rpc")]
+    cookie: Option<PathBuf>,
+    /// The xpub of m/44'/60'/0'; for Bitcoin and Litecoin an xpub, zpub or descriptor. Without it a new wallet is
+    /// made, sealed with a passphrase that is asked for or read from CHAINTALLY_PASSPHRASE
     #[arg(long, requires = "rpc")]
     xpub: Option<String>,
     /// The chain's name in the configuration [default: its usual one]
     #[arg(long, value_name = "NAME", requires = "rpc")]
     chain: Option<String>,
-    /// Credit after this many confirmations [default: once the block is finalized]
+    /// Credit after this many confirmations [default: once the block is finalized; 6 on Bitcoin, 24 on Litecoin]
     #[arg(long, value_name = "N", requires = "rpc")]
     confirmations: Option<std::num::NonZeroU32>,
     /// sqlite://FILE or postgres://…
@@ -63,12 +69,17 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
 }
 
 /// Everything that can fail is tried before the first file is written.
-async fn found(args: Args, context: &Context) -> Result<()> {
+async fn found(mut args: Args, context: &Context) -> Result<()> {
     let path = &context.config_path;
     ensure!(!args.rpc.is_empty(), "there is no {}: to create it, give --rpc URL", path.display());
     let folder = path.parent().unwrap_or(Path::new(""));
-    let given = args.xpub.as_deref().map(str::parse::<Xpub>).transpose().context("--xpub")?;
-    let (chain_id, head) = identify(&args.rpc).await?;
+    ensure!(
+        args.cookie.is_none() || args.rpc.len() == 1,
+        "a cookie is one node's: give one --rpc, and add others later"
+    );
+    args.cookie = args.cookie.map(path::absolute).transpose()?;
+    let (chain_id, head) = identify(&args).await?;
+    let given = args.xpub.as_deref().map(|text| Xpub::parse_for(chain_id, text)).transpose().context("--xpub")?;
     let seed_path = folder.join(SEED_FILE);
     let (xpub, wallet) = match given {
         Some(xpub) => (xpub, None),
@@ -76,7 +87,7 @@ async fn found(args: Args, context: &Context) -> Result<()> {
             ensure!(!seed_path.exists(), "{} holds a wallet already: give its xpub with --xpub", seed_path.display());
             let (seed, passphrase) = (Seed::generate(), passphrase::obtain(None, None, Occasion::Seal)?);
             check_passphrase(&passphrase)?;
-            (seed.xpub(DEPOSIT_ACCOUNT)?, Some((seed, passphrase)))
+            (seed.account(chain_id)?, Some((seed, passphrase)))
         }
     };
     let text = configuration(&args, chain_id, head, &xpub);
@@ -108,11 +119,13 @@ async fn found(args: Args, context: &Context) -> Result<()> {
 }
 
 /// The endpoints' chain, and the lowest of their heads.
-async fn identify(urls: &[String]) -> Result<(ChainId, u64)> {
+async fn identify(args: &Args) -> Result<(ChainId, u64)> {
     let mut found: Option<(ChainId, u64)> = None;
-    for url in urls {
+    for url in &args.rpc {
         let Expanded::<HttpUrl>(url) = serde_json::from_value(json!(url)).context("--rpc")?;
-        let (id, head) = evm::identify(&url).await?;
+        let endpoint =
+            Endpoint { login: args.cookie.clone().map(Login::Cookie), ..Endpoint::new("the endpoint".into(), url) };
+        let ((id, head), _) = select_ok([evm::identify(&endpoint).boxed(), utxo::identify(&endpoint).boxed()]).await?;
         let (first_id, lowest) = found.get_or_insert((id, head));
         ensure!(id == *first_id, "the endpoints serve chains {first_id} and {id}: give those of one chain");
         *lowest = head.min(*lowest);
@@ -126,9 +139,25 @@ fn configuration(args: &Args, chain_id: ChainId, head: u64, xpub: &Xpub) -> Stri
     let name = args.chain.clone().unwrap_or(usual_name);
     let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     let name = if is_bare { name } else { toml::Value::from(name).to_string() };
-    let (database, rpc) = (toml::Value::from(args.database.as_str()), toml::Value::from(args.rpc.clone()));
-    let confirmations = args.confirmations.map_or("\"finalized\" # or a number of blocks".into(), |n| n.to_string());
-    let native = profile.map_or("ETH", |profile| &profile.native_symbol);
+    let (database, mut rpc) = (toml::Value::from(args.database.as_str()), toml::Value::from(args.rpc.clone()));
+    if let Some(cookie) = &args.cookie {
+        let entry = [("url", args.rpc[0].clone()), ("cookie", cookie.display().to_string())];
+        rpc = vec![BTreeMap::from(entry)].into();
+    }
+    let (identity, usual_confirmations, tokens) = match chain_id.network().zip(profile) {
+        Some((network, profile)) => {
+            (format!("network = \"{network}\""), profile.default_finality().depth().to_string(), String::new())
+        }
+        None => (
+            format!("chain_id = {chain_id}"),
+            "\"finalized\" # or a number of blocks".into(),
+            format!(
+                "\n# Only listed tokens are deposits:\n# [chains.{name}.assets.USDT]\n# contract = \"0x…\"\n# decimals = 6\n"
+            ),
+        ),
+    };
+    let confirmations = args.confirmations.map_or(usual_confirmations, |n| n.to_string());
+    let (native, decimals) = profile.map_or(("ETH", 18), |profile| (&profile.native_symbol, profile.native_decimals()));
     format!(
         r#"database = {database}
 
@@ -136,20 +165,15 @@ fn configuration(args: &Args, chain_id: ChainId, head: u64, xpub: &Xpub) -> Stri
 listen = "127.0.0.1:8645"
 
 [chains.{name}]
-chain_id = {chain_id}
+{identity}
 rpc = {rpc}
 start_block = {head}
 confirmations = {confirmations}
 xpub = "{xpub}"
 
 [chains.{name}.assets.{native}]
-decimals = 18
-
-# Only listed tokens are deposits:
-# [chains.{name}.assets.USDT]
-# contract = "0x…"
-# decimals = 6
-"#
+decimals = {decimals}
+{tokens}"#
     )
 }
 

@@ -101,6 +101,11 @@ enum Tag {
 }
 
 impl Chain {
+    /// Whether the sweeper signs for its addresses. In the Bitcoin family an outside signer does.
+    pub fn has_sweeper(&self) -> bool {
+        self.xpub.is_some() && self.id.network().is_none()
+    }
+
     pub fn asset(&self, id: AssetId) -> Option<&Asset> {
         self.assets.iter().find(|asset| asset.id == id)
     }
@@ -192,7 +197,9 @@ impl Section {
 
 /// Refuses the settings that would have no effect there.
 fn check_bitcoin_family(chain: &Chain) -> Result<()> {
-    let [Asset { id: AssetId::Native, decimals: Network::DECIMALS, policy, .. }] = &chain.assets[..] else {
+    let [Asset { id: AssetId::Native, decimals: Network::DECIMALS, policy, sweep_above, sweep_max_fee, .. }] =
+        &chain.assets[..]
+    else {
         bail!("list the coin alone, with decimals = 8 and no contract")
     };
     ensure!(matches!(chain.finality, Finality::Depth(_)), "no block is ever finalized: set confirmations to a number");
@@ -200,6 +207,10 @@ fn check_bitcoin_family(chain: &Chain) -> Result<()> {
     ensure!(
         chain.house_senders.is_empty() && policy.max_from_address.is_none(),
         "a payment on this network has no one sender: remove house_senders and max_from_address"
+    );
+    ensure!(
+        sweep_above.is_none() && sweep_max_fee.is_none(),
+        "this network is swept with `sweep plan`: remove sweep_above and sweep_max_fee"
     );
     Ok(())
 }

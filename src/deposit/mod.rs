@@ -12,6 +12,7 @@
 mod arrival;
 mod blocklist;
 mod journal;
+pub mod outputs;
 mod policy;
 pub mod review;
 mod settle;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     config::{Chain, Policy},
-    model::{Amount, AssetId, Deposit, DepositState},
+    model::{Address, Amount, AssetId, Deposit, DepositState, Hash},
     store::{self, Tx, chains::ChainState},
 };
 
@@ -27,7 +27,9 @@ pub async fn settle(
     if due.is_empty() {
         return Ok(());
     }
-    let senders: Vec<_> = due.iter().filter_map(|deposit| deposit.from).collect();
+    let payers = payers(tx, chain, &due).await?;
+    let senders: Vec<_> =
+        due.iter().filter_map(|deposit| deposit.from).chain(payers.values().flatten().copied()).collect();
     let parties: Vec<_> = due.iter().map(|deposit| deposit.address).chain(senders.iter().copied()).collect();
     let users: Vec<_> = due.iter().map(|deposit| deposit.user_id.as_str()).collect();
     let ours = store::addresses::watched(tx, state, &parties).await?;
@@ -38,10 +40,11 @@ pub async fn settle(
 
     for deposit in due {
         let (asset, rules) = (chain.asset(deposit.asset), rules_for(chain, &deposit));
+        let from = || deposit.from.iter().chain(payers.get(&deposit.tx_hash).into_iter().flatten());
         let facts = Facts {
             credit_from: ours.get(&deposit.address).and_then(|owner| owner.credit_from),
-            from_our_address: deposit.from.is_some_and(|from| ours.contains_key(&from)),
-            from_blocked_sender: deposit.from.is_some_and(|a| blocked.contains(&a) || blocked_in_file.contains(&a)),
+            from_our_address: from().any(|sender| ours.contains_key(sender)),
+            from_blocked_sender: from().any(|sender| blocked.contains(sender) || blocked_in_file.contains(sender)),
             account_frozen: frozen.contains(&deposit.user_id),
             too_frequent: rules.and_then(|rules| traffic.exceeded_by(&deposit, rules)),
             held_dust: held_dust.get(&deposit.asset).copied().unwrap_or(0),
@@ -73,6 +76,18 @@ async fn due(tx: &mut Tx, journal: &Journal, chain: &Chain, state: &ChainState) 
     due.extend(journal.pending().filter(|new| new.block.number <= settled.at.number).cloned());
     due.retain(|deposit| deposit.confirmations(cursor.at.number) >= chain.confirmations_for(deposit));
     Ok(due)
+}
+
+/// By transaction. In the Bitcoin family they stand in for a sender.
+async fn payers(tx: &mut Tx, chain: &Chain, due: &[Deposit]) -> Result<HashMap<Option<Hash>, Vec<Address>>> {
+    let mut payers = HashMap::<_, Vec<_>>::new();
+    if chain.id.network().is_some() {
+        let hashes: Vec<_> = due.iter().filter_map(|deposit| deposit.tx_hash).collect();
+        for (hash, payer) in store::outputs::payers(tx, &hashes).await? {
+            payers.entry(Some(hash)).or_default().push(payer);
+        }
+    }
+    Ok(payers)
 }
 
 /// The earlier deposits that count towards the velocity limits of those due.

@@ -81,7 +81,7 @@ pub async fn ask(node: &Node, at: BlockRef, asset: AssetId, mut holders: &[Addre
             Err(fault) if matches!(fault.kind, TooLarge | Reverted) && some.len() > 1 => {
                 node.holders.refused(some.len())
             }
-            Err(fault) => return Err(node.excuse(fault, Some(at.number))),
+            Err(fault) => return Err(node.endpoint.excuse(fault, Some(at.number))),
         }
     }
     Ok(amounts)

@@ -86,7 +86,7 @@ async fn with_download<T: Send + 'static>(
                 node.forget_methods();
                 return Err(fault);
             }
-            _ => return Err(node.excuse(fault, Some(*range.end()))),
+            _ => return Err(node.endpoint.excuse(fault, Some(*range.end()))),
         }
         by_block = false;
     }

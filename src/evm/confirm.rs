@@ -116,7 +116,7 @@ impl Job<'_> {
         let untimed: Vec<_> = hits.iter().filter(|(_, block)| block.time.is_none()).map(|it| it.1.at.number).collect();
         let all = hashes.concat();
         let (headers, mined) = tokio::try_join!(node.headers(&untimed, Lane::Data), self.mined(node, &all))
-            .map_err(|fault| node.excuse(fault, hits.last().map(|(_, block)| block.at.number)))?;
+            .map_err(|fault| node.endpoint.excuse(fault, hits.last().map(|(_, block)| block.at.number)))?;
 
         let (mut headers, mut mined) = (headers.into_iter(), mined.into_iter());
         let mut blocks = Vec::with_capacity(hits.len());

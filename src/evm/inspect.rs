@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
-use serde::{Serialize, de::IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{
@@ -15,41 +15,19 @@ use super::{
     prepare::self_test,
 };
 use crate::{
-    config::{self, HttpUrl},
+    config,
     model::{Address, AssetId, ChainId},
     rpc::{Call, Endpoint, Fault, Http, Lane, Member, Timing},
+    source::EndpointReport,
 };
 
 const BATCH_TRIED_CALLS: usize = 100;
 const LOG_RANGES_TRIED: [u64; 8] = [10_000, 5_000, 2_000, 1_000, 500, 100, 10, 1];
 const STATE_DEPTHS_TRIED: [u64; 6] = [1_000_000, 10_000, 1_000, 100, 10, 0];
 
-/// What one endpoint is and can do. All but its name is absent if it does not answer for this chain.
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub name: String,
-    pub error: Option<String>,
-    pub chain_id: Option<ChainId>,
-    pub latency_ms: Option<u64>,
-    pub head: Option<u64>,
-    pub head_time: Option<jiff::Timestamp>,
-    pub finalized: Option<u64>,
-    /// The optional methods that it serves.
-    pub methods: Vec<&'static str>,
-    /// The checks that its newest block passes.
-    pub recomputes: Option<String>,
-    /// The largest that it accepted of those tried.
-    pub batch_calls: Option<usize>,
-    pub log_range_blocks: Option<u64>,
-    pub state_depth_blocks: Option<u64>,
-    /// As configured.
-    pub requests_per_second: Option<u32>,
-}
-
 /// The chain that a URL serves, and its height.
-pub async fn identify(url: &HttpUrl) -> Result<(ChainId, u64)> {
-    let config = config::Endpoint::new("the endpoint".into(), url.clone());
-    let endpoint = Endpoint::new("", 0, &config, Arc::new(Http::new(&config)?), Timing::default());
+pub async fn identify(config: &config::Endpoint) -> Result<(ChainId, u64)> {
+    let endpoint = Endpoint::new("", 0, config, Arc::new(Http::new(config)?), Timing::default());
     let height = number(&endpoint, Call::new("eth_blockNumber", json!([])));
     let (chain, height) = tokio::try_join!(number(&endpoint, chain_id_call()), height).map_err(|fault| {
         anyhow!("cannot reach {}: check that the node is up, and the URL", endpoint.describe(&fault))
@@ -57,20 +35,17 @@ pub async fn identify(url: &HttpUrl) -> Result<(ChainId, u64)> {
     Ok((ChainId(chain), height))
 }
 
-impl EvmSource {
-    /// Tries out every endpoint, in a few dozen requests each.
-    pub async fn inspect(&self) -> Vec<Report> {
-        let each = self.pool.members.iter().zip(&self.chain.endpoints).map(|(node, config)| async move {
-            let requests_per_second = config.requests_per_second.map(Into::into);
-            let mut report = Report { name: config.name.clone(), requests_per_second, ..Report::default() };
-            report.error = fill(node, &mut report).await.err().map(|fault| node.endpoint.describe(&fault));
-            report
-        });
-        join_all(each).await
-    }
+/// Tries out every endpoint, in a few dozen requests each.
+pub(super) async fn each(source: &EvmSource) -> Vec<EndpointReport> {
+    let each = source.pool.members.iter().zip(&source.chain.endpoints).map(|(node, config)| async move {
+        let mut report = EndpointReport::of(config);
+        report.error = fill(node, &mut report).await.err().map(|fault| node.endpoint.describe(&fault));
+        report
+    });
+    join_all(each).await
 }
 
-async fn fill(node: &Node, report: &mut Report) -> Result<(), Fault> {
+async fn fill(node: &Node, report: &mut EndpointReport) -> Result<(), Fault> {
     let endpoint = &node.endpoint;
     report.chain_id = Some(ChainId(number(endpoint, chain_id_call()).await?));
     // On a connection that is open by now.

@@ -78,7 +78,7 @@ impl Query<'_> {
                     node.log_blocks.refused(size);
                     continue;
                 }
-                Err(fault) => return Err(node.excuse(fault, Some(to))),
+                Err(fault) => return Err(node.endpoint.excuse(fault, Some(to))),
             };
             node.log_blocks.accepted(size);
             found.extend(blocks);

@@ -31,7 +31,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use decode::{Checks, Decoder};
 use futures_util::stream::BoxStream;
-pub use inspect::{Report, identify};
+pub use inspect::identify;
 use node::Node;
 pub use payment::Transaction;
 pub use send::{Estimate, Market};
@@ -40,7 +40,7 @@ use crate::{
     config,
     model::{Address, Alert, Amount, AssetId, Block, BlockRef, Hash, Header, Scope, Span},
     rpc::{Endpoint, Http, Pool, Timing, Transport},
-    source::{Abilities, EndpointHealth, Mined, Source, SourceError, Survey, Watched},
+    source::{Abilities, EndpointHealth, EndpointReport, Mined, Source, SourceError, Survey, Watched},
 };
 
 pub struct EvmSource {
@@ -91,6 +91,10 @@ impl EvmSource {
 impl Source for EvmSource {
     async fn prepare(&self) -> Result<Abilities, SourceError> {
         prepare::prepare(self).await
+    }
+
+    async fn inspect(&self) -> Vec<EndpointReport> {
+        inspect::each(self).await
     }
 
     async fn survey(&self) -> Result<Survey, SourceError> {

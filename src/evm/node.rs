@@ -65,21 +65,12 @@ impl Node {
         let headers = parse(replies, move |replies| {
             replies.parse::<decode::Header>()?.iter().map(|header| Ok(decoder.header(header)?)).collect()
         });
-        let headers: Vec<Header> = headers.await.map_err(|fault| self.excuse(fault, numbers.iter().copied().max()))?;
+        let headers: Vec<Header> =
+            headers.await.map_err(|fault| self.endpoint.excuse(fault, numbers.iter().copied().max()))?;
         if !headers.iter().map(|header| &header.at.number).eq(numbers) {
             return Err(Fault::new(Invalid, "answered with a block of another height"));
         }
         Ok(headers)
-    }
-
-    /// Lacking a block is no offence while it does not claim to have it.
-    pub fn excuse(&self, fault: Fault, height: Option<u64>) -> Fault {
-        match self.endpoint.head() {
-            Some(head) if fault.kind == Missing && Some(head) < height => {
-                Fault::new(Behind, format!("has only reached block {head}"))
-            }
-            _ => fault,
-        }
     }
 
     pub fn is_recent(&self, number: u64) -> bool {

@@ -54,7 +54,7 @@ pub async fn prepare(source: &EvmSource) -> Result<Abilities, SourceError> {
         )
         .await;
     if found.is_empty() {
-        return Err(nobody_answers(chain, &absent));
+        return Err(absent.none_admitted(chain));
     }
 
     let accounts = answers(source, &found, "the tokens' decimals", |it| Some(&it.tokens))?;
@@ -172,16 +172,6 @@ fn check_token(chain: &Chain, asset: &Asset, contract: Address, said: Vec<Token>
         _ => "has no code: check that the contract is this chain's, and that the endpoint has synced".into(),
     };
     Err(SourceError::Misconfigured(format!("{symbol} ({contract}) on {name} {problem}")))
-}
-
-fn nobody_answers(Chain { name, .. }: &Chain, failures: &Failures) -> SourceError {
-    if failures.all(&[WrongChain]) {
-        SourceError::Misconfigured(format!("{failures}: correct chain_id or rpc in [chains.{name}]"))
-    } else {
-        SourceError::Unavailable(format!(
-            "no endpoint of {name} answers ({failures}): check that the node is up, and rpc in [chains.{name}]"
-        ))
-    }
 }
 
 fn tokens(chain: &Chain) -> impl Iterator<Item = (&Asset, Address)> {

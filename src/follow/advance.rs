@@ -83,13 +83,14 @@ impl Follower {
         );
         let position = self.position_at(last.into(), before, survey, &checkpoints(batch, &[])).await?;
 
-        let Scanned { mut tx, mut state, sightings, .. } = self.scan(before, &self.scope, batch).await?;
+        let Scanned { mut tx, mut state, mut sightings, .. } = self.scan(before, &self.scope, batch).await?;
         let unmoved = state.position == before.position && state.next_block(chain.start_block) == first.at.number;
         ensure!(unmoved, "the cursor moved while blocks were fetched");
         state.first_block.get_or_insert(first.at.number);
         (state.position, state.head_number) = (position, self.condition().head_number);
         store::coverage::add(&mut tx, chain.id, &self.scope, first.into(), last.into()).await?;
 
+        deposit::outputs::track(&mut tx, chain.id, batch, &mut sightings).await?;
         let mut journal = Journal::open(&mut tx).await?;
         let found = deposit::record(&mut tx, &mut journal, chain.id, sightings).await?;
         self.conclude(tx, journal, &state).await?;

@@ -69,11 +69,19 @@ impl Follower {
                 && !known.contains(&movement.identity())
         });
 
+        deposit::outputs::track(&mut tx, chain.id, batch, &mut sightings).await?;
         let mut journal = Journal::open(&mut tx).await?;
         unexplained::explain(&mut tx, &mut journal, chain.id, &mut sightings).await?;
         let found = deposit::record(&mut tx, &mut journal, chain.id, sightings).await?;
         if !store::rescans::advance(&mut tx, rescan.id, first.at.number, last.at.number + 1, found).await? {
             return Ok(false);
+        }
+        // What it found may have been spent in later blocks, which the follower passed without knowing it.
+        if chain.id.network().is_some()
+            && let Some(done) = store::rescans::find(&mut tx, chain.id, rescan.id).await?.filter(Rescan::is_done)
+            && done.deposits_found > 0
+        {
+            store::rescans::add_for_spends(&mut tx, &state, last.at.number).await?;
         }
         if tx_hash.is_none() && addresses.is_none() {
             store::coverage::add(&mut tx, chain.id, &scope, first.into(), last.into()).await?;

@@ -82,6 +82,7 @@ impl Follower {
         store::chains::save(&mut tx, &state).await?;
         store::blocks::remove_from(&mut tx, chain.id, first_unwound).await?;
         store::movements::remove_from(&mut tx, chain.id, first_unwound).await?;
+        store::outputs::remove_from(&mut tx, chain.id, first_unwound).await?;
         store::coverage::cut_after(&mut tx, chain.id, kept).await?;
         treasury::reopen_from(&mut tx, chain.id, first_unwound).await?;
         let mut journal = Journal::open(&mut tx).await?;

@@ -51,6 +51,16 @@ impl Amount {
         Self(self.0 / whole * points + self.0 % whole * points / whole)
     }
 
+    /// In proportion to the weights, and adding up exactly. They are not all zero, and all is below 2^128.
+    pub fn apportion(self, weights: &[Self]) -> impl Iterator<Item = Self> {
+        let whole: U256 = weights.iter().map(|weight| weight.0).sum();
+        weights.iter().scan(U256::ZERO, move |so_far, weight| {
+            let given = self.0 * *so_far / whole;
+            *so_far += weight.0;
+            Some(Self(self.0 * *so_far / whole - given))
+        })
+    }
+
     /// Reads whole units, such as `"12.5"`. It never rounds.
     pub fn from_decimal(text: &str, decimals: u8) -> Result<Self, AmountError> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
@@ -206,6 +216,12 @@ mod tests {
             assert_eq!(amount.to_string(), base_units);
             assert_eq!(amount.to_decimal(decimals), text);
         }
+    }
+
+    #[test]
+    fn shares_add_up() {
+        let shares: Vec<_> = Amount::from(100).apportion(&[1, 1, 1].map(Amount::from)).collect();
+        assert_eq!(shares, [33, 33, 34].map(Amount::from));
     }
 
     #[test]

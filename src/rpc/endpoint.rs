@@ -255,6 +255,16 @@ impl Endpoint {
         self.standing().head
     }
 
+    /// Lacking a block is no offence while it does not claim to have it.
+    pub fn excuse(&self, fault: Fault, height: Option<u64>) -> Fault {
+        match self.head() {
+            Some(head) if fault.kind == Missing && Some(head) < height => {
+                Fault::new(Behind, format!("has only reached block {head}"))
+            }
+            _ => fault,
+        }
+    }
+
     /// False until its chain has been checked, and again while it is down.
     pub fn in_service(&self) -> bool {
         self.standing().in_service()

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::source::SourceError;
+use crate::{config::Chain, source::SourceError};
 
 /// Its text may quote the provider, so it is shown only through `Endpoint::describe`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +56,7 @@ const BY_TEXT: &[(FaultKind, &[&str])] = &[
     (TooLarge, &["block range", "blocks range", "range limit", "max range", "exceeds limit", "is limited to"]),
     (TooLarge, &["batch", "max addresses", "too many", "out of gas", "outofgas", "code size", "size limit"]),
     (Throttled, &["request limit", "credits", "quota", "capacity", "compute units", "request rate", "throttl"]),
-    (Unreachable, &["timeout", "timed out", "internal error", "try again", "temporar"]),
+    (Unreachable, &["timeout", "timed out", "internal error", "try again", "temporar", "already in progress"]),
     (Unsupported, &["method not", "does not exist/is not", "unknown method", "unsupported", "not supported"]),
     (Unsupported, &["not implemented", "not allowed", "whitelist", "disabled", "not enabled", "tier", "your plan"]),
     (Missing, &["not found", "unknown block", "not traceable", "indexing", "height out of range"]),
@@ -81,6 +81,8 @@ impl Fault {
             (None, -32005 | -32007 | -32012 | -32016) => Throttled,
             (None, -32004) => Unsupported,
             (None, 4444) => Pruned,
+            // Bitcoin Core, of a transaction in a pruned block.
+            (None, -1) if text == "block not available" => Pruned,
             (None, 3) => Reverted,
             (None, -32603) => Unreachable,
             (None, _) => Refused,
@@ -136,6 +138,18 @@ impl Failures {
         !self.is_empty() && self.0.iter().all(|(failed, _)| kinds.contains(failed))
     }
 
+    /// Why a chain cannot be started on, when these are all of its endpoints.
+    pub fn none_admitted(&self, Chain { name, id, .. }: &Chain) -> SourceError {
+        if self.all(&[WrongChain]) {
+            let key = if id.network().is_some() { "network" } else { "chain_id" };
+            SourceError::Misconfigured(format!("{self}: correct {key} or rpc in [chains.{name}]"))
+        } else {
+            SourceError::Unavailable(format!(
+                "no endpoint of {name} answers ({self}): check that the node is up, and rpc in [chains.{name}]"
+            ))
+        }
+    }
+
     pub fn unavailable(&self, what: impl fmt::Display) -> SourceError {
         SourceError::Unavailable(format!("cannot read {what}: {self}"))
     }
@@ -180,6 +194,9 @@ mod tests {
             (-32602, "block range extends beyond current head block", Missing),
             (-32000, "unknown block", Missing),
             (-32000, "header not found", Missing),
+            (-1, "Block not available", Pruned),
+            (-1, "Block not available (pruned data)", Pruned),
+            (-8, "Block height out of range", Missing),
             (4444, "pruned history unavailable", Pruned),
             (-32000, "missing trie node 1a2b (path ) state 0x1a2b is not available", Pruned),
             (-32000, "required historical state unavailable (reexec=128)", Pruned),

@@ -19,13 +19,15 @@ pub use transfers::start_compensation;
 pub use upkeep::start_upkeep;
 
 use crate::{
-    config::Config,
+    config::{Chain, Config},
     deposit::Blocklist,
     evm::EvmSource,
     follow::{self, Station},
     model::{ChainId, Refusal},
+    source::Source,
     store::{self, Store},
     transfer::Channels,
+    utxo::UtxoSource,
 };
 
 pub struct Service {
@@ -36,13 +38,18 @@ pub struct Service {
     pub channels: Channels,
 }
 
+/// The source of the chain's family. Makes no network call.
+pub fn source_for(chain: &Chain) -> Result<Arc<dyn Source>> {
+    Ok(if chain.id.network().is_some() { UtxoSource::new(chain)? } else { EvmSource::new(chain)? })
+}
+
 impl Service {
     /// Makes no network call.
     pub fn new(config: Config, store: Store) -> Result<Self> {
         let blocklist = Arc::new(Blocklist::new(config.blocklist.clone()));
         let mut stations = Vec::new();
         for chain in &config.chains {
-            let source = EvmSource::new(chain)?;
+            let source = source_for(chain)?;
             stations.push(Station {
                 chain: Arc::new(chain.clone()),
                 store: store.clone(),

@@ -26,6 +26,11 @@ pub async fn at(tx: &mut Tx, chain: ChainId, number: u64) -> Result<Option<Check
     Ok(at_or_below(tx, chain, number).await?.filter(|block| block.at.number == number))
 }
 
+pub async fn since(tx: &mut Tx, chain: ChainId, number: u64) -> Result<Vec<Checkpoint>> {
+    let sql = "SELECT number, hash, time FROM block WHERE chain_id = $1 AND number >= $2 ORDER BY number";
+    tx.all(sql, params![chain, number]).await
+}
+
 pub async fn remove_from(tx: &mut Tx, chain: ChainId, number: u64) -> Result<()> {
     thin_again_from(tx, chain, number).await?;
     tx.execute("DELETE FROM block WHERE chain_id = $1 AND number >= $2", params![chain, number]).await.map(drop)

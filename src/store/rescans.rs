@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{
     Tx,
+    chains::ChainState,
     value::{FromRow, Row},
 };
 use crate::model::{ChainId, Hash};
@@ -44,6 +45,14 @@ pub async fn add(tx: &mut Tx, chain: ChainId, blocks: RangeInclusive<u64>, only:
         deposits_found) VALUES ($1, $2, $3, $2, $4, $5, $6, $7, 0) RETURNING seq";
     let (first, last) = only.addresses.clone().map(RangeInclusive::into_inner).unzip();
     tx.one(sql, params![chain, blocks.start(), blocks.end(), only.tx_hash, first, last, only.without_traces]).await
+}
+
+/// Queues the blocks that were followed after this one, for no address: any rescan notes the spends of our outputs.
+pub async fn add_for_spends(tx: &mut Tx, chain: &ChainState, after: u64) -> Result<()> {
+    if let Some(cursor) = chain.position.cursor.filter(|cursor| cursor.at.number > after) {
+        add(tx, chain.id, after + 1..=cursor.at.number, &Only { addresses: Some(0..=0), ..Only::default() }).await?;
+    }
+    Ok(())
 }
 
 pub async fn find(tx: &mut Tx, chain: ChainId, id: u64) -> Result<Option<Rescan>> {

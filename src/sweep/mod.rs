@@ -8,6 +8,8 @@
 //!
 //! The database, the configuration and the endpoints decide what is attempted. What may be signed is
 //! decided by the approvers' signatures and the sweeper's own log alone.
+//!
+//! That is for EVM chains. In the Bitcoin family, `psbt` writes a transaction for an outside signer.
 
 mod conclude;
 mod drive;
@@ -18,6 +20,7 @@ mod holdings;
 pub mod mandate;
 mod opening;
 pub mod plan;
+pub mod psbt;
 mod signer;
 mod sweeper;
 

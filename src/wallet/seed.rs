@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use super::seal::Envelope;
 use crate::{
     config::Chain,
-    model::{Committee, Xpub},
+    model::{ChainId, Committee, DEPOSIT_ACCOUNT, Descriptor, Xpub},
 };
 
 /// Wiped from memory when dropped.
@@ -54,13 +54,25 @@ impl Seed {
     }
 
     pub fn key(&self, path: &str) -> Result<XPriv> {
+        self.root()?.derive_path(path).with_context(|| format!("{path:?} is not a derivation path"))
+    }
+
+    fn root(&self) -> Result<XPriv> {
         // The hint decides the spelling: without it the key would be written as a zpub.
-        let root = XPriv::root_from_seed(&self.mnemonic.to_seed(None)?[..], Some(Hint::Legacy))?;
-        root.derive_path(path).with_context(|| format!("{path:?} is not a derivation path"))
+        Ok(XPriv::root_from_seed(&self.mnemonic.to_seed(None)?[..], Some(Hint::Legacy))?)
     }
 
     pub fn xpub(&self, path: &str) -> Result<Xpub> {
         Xpub::new(self.key(path)?.verify_key())
+    }
+
+    /// The usual account of this chain's deposit addresses.
+    pub fn account(&self, chain: ChainId) -> Result<Xpub> {
+        let Some(network) = chain.network() else { return self.xpub(DEPOSIT_ACCOUNT) };
+        let master: bitcoin::bip32::Xpub = self.root()?.verify_key().to_base58().parse()?;
+        let path = network.deposit_account();
+        let descriptor = Descriptor::parse(network, &self.xpub(path)?.to_string())?;
+        Xpub::segwit(descriptor.with_origin(&master.fingerprint().to_string(), path)?)
     }
 
     /// Fails unless the chain's xpub is this seed's, at the chain's path.
@@ -113,6 +125,14 @@ mod tests {
             xpub.to_string(),
             "xpub6DCoCpSuQZB2jawqnGMEPS63ePKWkwWPH4TU45Q7LPXWuNd8TMtVxRrgjtEshuqpK3mdhaWHPFsBngh5GFZaM6si3yZdUsT8ddYM3PwnATt"
         );
+    }
+
+    #[test]
+    fn a_bitcoin_account_is_bip84s() {
+        let seed = Seed::from_phrase(&format!("{}about", "abandon ".repeat(11))).unwrap();
+        let account = seed.account(crate::model::Network::Bitcoin.chain_id()).unwrap();
+        assert!(account.to_string().starts_with("wpkh([73c5da0a/84h/0h/0h]xpub"), "{account}");
+        assert_eq!(account.addresses(0..1).unwrap()[0].to_string(), "bc1qcr8te4kr609gcawutmrza0j4xv80jy8z306fyu");
     }
 
     /// One private key in 256 begins with a zero byte, which a careless derivation drops.

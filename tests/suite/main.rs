@@ -22,4 +22,5 @@ mod simulation;
 mod store;
 mod sweep;
 mod transfer;
+mod utxo;
 mod wire;

@@ -83,7 +83,7 @@ pub struct Revoke {
 pub async fn propose(proposal: Proposal, context: &Context) -> Result<()> {
     let (Proposal::Policy { common, .. } | Proposal::Batch { common, .. }) = &proposal;
     let (config, store) = context.open().await?;
-    let (chain, TypedAddress(treasury)) = (config.chain_named(&common.chain)?, common.treasury);
+    let (chain, TypedAddress(treasury)) = (super::evm_chain(&config, &common.chain)?, common.treasury);
     let mut tx = store.read().await?;
     let (gas_wallet, committee) = mandate::setup(&mut tx).await?;
     let is_ours = treasury == gas_wallet || !store::addresses::find(&mut tx, &[treasury]).await?.is_empty();

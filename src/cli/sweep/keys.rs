@@ -105,7 +105,7 @@ pub fn run(command: Command, context: &Context) -> Result<()> {
                     .config()?
                     .chains
                     .iter()
-                    .filter(|chain| chain.xpub.is_some())
+                    .filter(|chain| chain.has_sweeper())
                     .try_for_each(|chain| seed.check(chain))?;
             }
             seed.seal(&path, &sealing.key(Occasion::Seal)?)?;
@@ -145,7 +145,7 @@ pub async fn set_approvers(args: Approvers, context: &Context) -> Result<()> {
 
     let ((config, store), act) = (context.open().await?, act(&args.reason)?);
     let (mut seed, key) = args.sealing.open(context)?;
-    config.chains.iter().filter(|chain| chain.xpub.is_some()).try_for_each(|chain| seed.check(chain))?;
+    config.chains.iter().filter(|chain| chain.has_sweeper()).try_for_each(|chain| seed.check(chain))?;
     seed.committee = Some(committee.clone());
     seed.reseal(&args.sealing.path(context), &key)?;
 

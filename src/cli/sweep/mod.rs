@@ -2,12 +2,14 @@
 
 mod approval;
 mod keys;
+mod psbt;
 mod report;
 mod run;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Context;
+use crate::config::{Chain, Config};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,7 +18,7 @@ pub enum Command {
     Key(keys::Command),
     /// Seal the set of approvers with the seed
     Approvers(keys::Approvers),
-    /// Show what could be swept and what it would cost. Sends nothing
+    /// Show what could be swept and what it would cost; on Bitcoin and Litecoin, write it as a PSBT. Sends nothing
     Plan(report::Plan),
     /// Print terms for approvers to sign, as EIP-712 typed data
     #[command(subcommand)]
@@ -42,4 +44,13 @@ pub async fn run(command: Command, context: &Context) -> Result<()> {
         Command::Status => report::status(context).await,
         Command::Run(args) => run::run(args, context).await,
     }
+}
+
+fn evm_chain<'a>(config: &'a Config, name: &str) -> Result<&'a Chain> {
+    let chain = config.chain_named(name)?;
+    ensure!(
+        chain.id.network().is_none(),
+        "{name} is swept with a PSBT that you sign: see `chaintally sweep plan --help`"
+    );
+    Ok(chain)
 }

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::psbt;
 use crate::{
     catalog::Catalog,
     cli::{Context, output::table},
     evm::EvmSource,
-    model::{Address, AssetId, Balance, SweepState, TypedAddress},
+    model::{Address, AnyAddress, AssetId, Balance, SweepState},
     store,
     sweep::{
         mandate::{self, Mandate},
@@ -26,14 +27,24 @@ const ANY_TREASURY: Address = Address::repeat_byte(0x7e);
 pub struct Plan {
     #[arg(long)]
     chain: String,
-    /// Estimate for this recipient [default: an empty address]
+    /// The recipient. On an EVM chain it only serves the estimate [default there: an empty address]
     #[arg(long, value_name = "ADDRESS")]
-    treasury: Option<TypedAddress>,
+    treasury: Option<String>,
+    #[command(flatten)]
+    psbt: psbt::Options,
 }
 
 pub async fn plan(args: Plan, context: &Context) -> Result<()> {
     let (config, store) = context.open().await?;
-    let (chain, treasury) = (config.chain_named(&args.chain)?, args.treasury.map_or(ANY_TREASURY, |typed| typed.0));
+    let chain = config.chain_named(&args.chain)?;
+    let treasury =
+        match args.treasury.map(|text| AnyAddress::parse_for(chain.id, &text)).transpose().context("--treasury")? {
+            Some(AnyAddress::Script(treasury)) => return psbt::plan(&store, chain, treasury, args.psbt, context).await,
+            Some(AnyAddress::Evm(treasury)) => treasury,
+            None => ANY_TREASURY,
+        };
+    ensure!(chain.id.network().is_none(), "say where to with --treasury ADDRESS");
+    ensure!(!args.psbt.are_given(), "--out, --fee-rate and --max-inputs are for Bitcoin and Litecoin");
     let lots = plan::survey(&store, chain, &*EvmSource::new(chain)?, treasury).await?;
     let catalog = Catalog::load(&mut store.read().await?, &config).await?;
     let native = catalog.asset(chain.id, AssetId::Native)?;

@@ -27,7 +27,7 @@ const MAX_FAILURES: u32 = 4;
 pub struct Args {
     #[command(flatten)]
     sealing: Sealing,
-    /// [default: every chain with an xpub]
+    /// [default: every EVM chain with an xpub]
     #[arg(long)]
     chain: Option<String>,
     /// Sweep all that is worth moving, wait until it is confirmed, and exit
@@ -38,10 +38,10 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let (config, store) = context.open().await?;
     let chains: Vec<&Chain> = match &args.chain {
-        Some(name) => vec![config.chain_named(name)?],
-        None => config.chains.iter().filter(|chain| chain.xpub.is_some()).collect(),
+        Some(name) => vec![super::evm_chain(&config, name)?],
+        None => config.chains.iter().filter(|chain| chain.has_sweeper()).collect(),
     };
-    ensure!(!chains.is_empty(), "no chain has an xpub, so there is no address that the seed could sweep");
+    ensure!(!chains.is_empty(), "no EVM chain has an xpub, so there is no address that the seed could sweep");
     let (seed, _) = args.sealing.open(context)?;
     let committee =
         seed.committee.clone().context("no approvers are sealed with the seed: run `chaintally sweep approvers`")?;

@@ -2,6 +2,7 @@
 
 use TransferKind::{Gas, Internal, Native, Token};
 use chaintally::{
+    config::Endpoint,
     evm::identify,
     model::{Amount, AssetId, ChainId},
 };
@@ -103,7 +104,8 @@ async fn a_transaction_shows_unlisted_tokens_too() {
 async fn a_url_is_identified_or_its_failure_explained_without_it() {
     let (anvil, closed) = (Anvil::start().await, Port::reserve());
     anvil.mine(3).await;
-    assert_eq!(identify(&anvil.url().parse().unwrap()).await.unwrap(), (ChainId(31_337), 3));
-    let error = identify(&format!("{}/secret-key", closed.url()).parse().unwrap()).await.unwrap_err().to_string();
+    let at = |url: String| Endpoint::new("the endpoint".into(), url.parse().unwrap());
+    assert_eq!(identify(&at(anvil.url())).await.unwrap(), (ChainId(31_337), 3));
+    let error = identify(&at(format!("{}/secret-key", closed.url()))).await.unwrap_err().to_string();
     assert!(error.contains("refused") && !error.contains("secret") && !error.contains("127.0.0.1"), "{error}");
 }

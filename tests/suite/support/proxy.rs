@@ -34,7 +34,11 @@ struct Behaviour {
 
 impl Proxy {
     pub fn to(anvil: &Anvil) -> Self {
-        let behaviour = Behaviour { upstream: anvil.url(), ..Behaviour::default() };
+        Self::to_url(&anvil.url())
+    }
+
+    pub fn to_url(upstream: &str) -> Self {
+        let behaviour = Behaviour { upstream: upstream.into(), ..Behaviour::default() };
         let mut proxy = Self { port: Port::reserve(), behaviour: Arc::new(behaviour.into()), server: None };
         proxy.revive();
         proxy
