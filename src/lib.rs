@@ -41,6 +41,7 @@ pub mod outbox;
 pub mod reconcile;
 pub mod restrict;
 pub mod retention;
+pub mod sessions;
 pub mod status;
 pub mod sweep;
 pub mod transfer;
@@ -52,6 +53,7 @@ pub mod window;
 // What drives them.
 pub mod api;
 pub mod cli;
+pub mod console;
 pub mod jobs;
 pub mod service;
 pub mod telemetry;

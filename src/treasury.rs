@@ -18,7 +18,7 @@ use crate::{
     store::{self, Tx},
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct SweepView {
     pub id: String,
     pub chain: String,

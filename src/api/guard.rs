@@ -1,4 +1,4 @@
-//! What a request passes before its handler: a live key, its rate, its role, and known parameters.
+//! What a request passes before its handler: a live key or session, its rate, its role, and known parameters.
 
 use std::{
     collections::HashMap,
@@ -9,16 +9,20 @@ use std::{
 use axum::{
     Extension,
     extract::{Request, State},
-    http::{HeaderMap, StatusCode, Uri, header::AUTHORIZATION},
+    http::{
+        HeaderMap, HeaderName, StatusCode, Uri,
+        header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS},
+    },
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-use super::problem::Problem;
+use super::{cookie, problem::Problem};
 use crate::{
     config, keys,
     model::{ApiKey, Hash, Role},
+    sessions::{self, Token},
     store::Store,
 };
 
@@ -28,11 +32,20 @@ pub type Caller = Extension<Arc<ApiKey>>;
 /// Shared by the keys not yet seen to be live, so that wrong ones cannot wear out the database or slow a right one.
 const UNKNOWN_KEYS_PER_SECOND: NonZeroU32 = NonZeroU32::new(1_000).unwrap();
 
+/// Unlike `Authorization`, a cookie does not tell caches to keep off.
+const FOR_BROWSERS: [(HeaderName, &str); 2] = [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+
 pub struct Gate {
     store: Store,
     pub requests_per_second: NonZeroU32,
-    known: RwLock<HashMap<Hash, Rate>>,
+    /// By the hash of a key or of a session, which shares the rate of its key.
+    known: RwLock<HashMap<Hash, Arc<Rate>>>,
     unknown: Rate,
+}
+
+enum Credential {
+    Key(Hash),
+    Session(Token),
 }
 
 /// What one route admits.
@@ -59,10 +72,16 @@ pub async fn admit(State(rule): State<Arc<Rule>>, mut request: Request, next: Ne
         match &*rule {
             Rule::Open(rate) => rate.spend()?,
             Rule::Keyed(rule) => {
-                let key = rule.gate.identify(request.headers()).await?;
+                let credential = Credential::of(request.headers())?;
+                let key = rule.gate.identify(&credential).await?;
                 rule.check_role(key.role)?;
                 rule.check_parameters(request.uri())?;
                 request.extensions_mut().insert(Arc::new(key));
+                if let Credential::Session(token) = credential {
+                    cookie::check_csrf(&token, request.method(), request.headers())?;
+                    request.extensions_mut().insert(token);
+                    return Ok((FOR_BROWSERS, next.run(request).await).into_response());
+                }
             }
         }
         Ok(next.run(request).await)
@@ -76,24 +95,49 @@ impl Gate {
         Self { store, requests_per_second: settings.requests_per_second, known: RwLock::default(), unknown }
     }
 
-    async fn identify(&self, headers: &HeaderMap) -> Result<ApiKey, Problem> {
-        let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let missing = || refuse("send `Authorization: Bearer KEY`, with a key from `chaintally key create`");
-        let hash = keys::hash(bearer(headers).ok_or_else(missing)?);
+    async fn identify(&self, credential: &Credential) -> Result<ApiKey, Problem> {
+        let hash = credential.hash();
         let is_known = {
             let known = self.known.read().expect("no holder panics");
-            known.get(&hash).unwrap_or(&self.unknown).spend()?;
+            known.get(&hash).map_or(&self.unknown, Arc::as_ref).spend()?;
             known.contains_key(&hash)
         };
-        let key = keys::find_live(&self.store, hash).await?;
+        let (key, refusal) = match credential {
+            Credential::Key(_) => {
+                (keys::find_live(&self.store, hash).await?, "the key is unknown or revoked: see `chaintally key list`")
+            }
+            Credential::Session(token) => {
+                (sessions::find_live(&self.store, token).await?, "the session has ended: sign in again")
+            }
+        };
         if key.is_some() != is_known {
             let mut known = self.known.write().expect("no holder panics");
-            match key {
-                Some(_) => known.insert(hash, Rate::new(self.requests_per_second, "requests with this key")),
+            match &key {
+                Some(key) => {
+                    let new = || Arc::new(Rate::new(self.requests_per_second, "requests with this key"));
+                    let rate = known.entry(key.hash).or_insert_with(new).clone();
+                    known.insert(hash, rate)
+                }
                 None => known.remove(&hash),
             };
         }
-        key.ok_or_else(|| refuse("the key is unknown or revoked: see `chaintally key list`"))
+        key.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, refusal))
+    }
+}
+
+impl Credential {
+    fn of(headers: &HeaderMap) -> Result<Self, Problem> {
+        let key = bearer(headers).map(|key| Self::Key(keys::hash(key)));
+        let missing = "send `Authorization: Bearer KEY`, with a key from `chaintally key create`";
+        let credential = key.or_else(|| cookie::read(headers).map(Self::Session));
+        credential.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, missing))
+    }
+
+    fn hash(&self) -> Hash {
+        match self {
+            Self::Key(hash) => *hash,
+            Self::Session(token) => token.hash(),
+        }
     }
 }
 

@@ -4,7 +4,11 @@
 mod acts;
 mod addresses;
 mod balances;
+mod breaks;
+mod chains;
+mod cookie;
 mod data_reconcile;
+mod days;
 mod deposits;
 mod document;
 mod events;
@@ -18,6 +22,9 @@ mod partner;
 mod problem;
 mod restrictions;
 mod routes;
+mod search;
+mod session;
+mod sweeps;
 mod tasks;
 mod transactions;
 mod transfers;
@@ -37,7 +44,7 @@ use self::{
     problem::Problem,
     routes::Subject,
 };
-use crate::{service::Service, telemetry::Telemetry};
+use crate::{console, service::Service, telemetry::Telemetry};
 
 /// The handlers' state.
 type App = State<Arc<Service>>;
@@ -47,6 +54,7 @@ const SUBJECTS: &[Subject] = &[
     ("Addresses", addresses::routes),
     ("Deposits", deposits::routes),
     ("Deposits", transactions::routes),
+    ("Deposits", search::routes),
     ("Events", events::routes),
     ("Ledger", balances::routes),
     ("Ledger", operations::routes),
@@ -54,6 +62,11 @@ const SUBJECTS: &[Subject] = &[
     ("Transfers", transfers::routes),
     ("Restrictions", restrictions::routes),
     ("Jobs", tasks::routes),
+    ("Reconciliation", days::routes),
+    ("Reconciliation", breaks::routes),
+    ("Chains", chains::routes),
+    ("Sweeps", sweeps::routes),
+    ("Console", session::routes),
     ("Data-Reconcile", data_reconcile::routes),
     ("Manual acts", acts::routes),
     ("Monitoring", monitoring::routes),
@@ -67,6 +80,7 @@ pub fn router(service: Arc<Service>, telemetry: Telemetry, stop: CancellationTok
     let lookups = Rate::new(settings.lookups_per_second, "transaction lookups");
     Ok(router
         .merge(partner::router(&service))
+        .merge(console::router())
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route: see /openapi.json"))
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods: see the Allow header")

@@ -159,13 +159,18 @@ async fn get_task(app: App, Path(id): Path<String>) -> Reply<Task> {
 async fn get_task_result(app: App, Path(id): Path<String>) -> Result<impl IntoResponse, Problem> {
     let Task { state, result_path, .. } = jobs::find(&mut app.store.read().await?, &id).await?;
     let path = result_path.ok_or_else(|| Refusal::Conflict(format!("the task is {state}, and has no result")))?;
-    let file = File::open(app.config.tasks.archive.join(&path)).await;
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], archived(&app, &path).await?))
+}
+
+/// Streams a file of the archive.
+pub async fn archived(app: &App, path: &str) -> Result<RawBody, Problem> {
+    let file = File::open(app.config.tasks.archive.join(path)).await;
     let file = file.map_err(|_| Refusal::NotFound(format!("{path} is not in this instance's archive")))?;
     let chunks = stream::try_unfold(file, async |mut file| {
         let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
         std::io::Result::Ok((file.read_buf(&mut chunk).await? > 0).then_some((chunk, file)))
     });
-    Ok(([(CONTENT_TYPE, "application/octet-stream")], RawBody::from_stream(chunks)))
+    Ok(RawBody::from_stream(chunks))
 }
 
 /// Terminate a task

@@ -10,12 +10,12 @@ use super::{
 };
 use crate::{
     audit::{self, StatementLine},
-    closing,
+    closing::{self, Day},
     config::Config,
     export::ALL_TIME,
     store::{
         self,
-        closing::{Break, BreakState, DayRun, DayState},
+        closing::{Break, DayState},
     },
     window::{self, Window},
 };
@@ -66,8 +66,8 @@ pub async fn day(command: DayCommand, context: &Context) -> Result<()> {
             let mut tx = store.read().await?;
             let mut runs = store::closing::runs(&mut tx, &window_of(date, config)?.unwrap_or(ALL_TIME)).await?;
             runs.retain(|run| date.is_some() || run.status != DayState::Superseded);
-            let unsettled = store::closing::unsettled(&mut tx).await?;
-            context.print(&json!({ "data": runs }), || list_days(&runs, &unsettled))
+            let days = closing::days(&mut tx, runs).await?;
+            context.print(&json!({ "data": days }), || list_days(&days))
         }
         DayCommand::SignOff { run, reason } => {
             let run = closing::sign_off(store, run, &reason.act()?).await?;
@@ -135,17 +135,13 @@ fn window_of(date: Option<Date>, config: &Config) -> Result<Option<Window>> {
     date.map(|date| window::day(date, &config.time_zone)).transpose()
 }
 
-fn list_days(runs: &[DayRun], unsettled: &[Break]) -> String {
-    let row = |run: &DayRun| {
-        let its_own = unsettled.iter().filter(|item| item.concerns(run));
-        let count = |state| {
-            (run.status != DayState::Superseded).then(|| its_own.clone().filter(|item| item.status == state).count())
-        };
+fn list_days(days: &[Day]) -> String {
+    let row = |Day { run, open_breaks, in_transit }: &Day| {
         let remark = run.reopened_because.as_ref().or(run.signed_by.as_ref()).cloned().unwrap_or_default();
-        let (open, in_transit) = (or_dash(count(BreakState::Open)), or_dash(count(BreakState::InTransit)));
+        let (open, in_transit) = (or_dash(*open_breaks), or_dash(*in_transit));
         [run.id.to_string(), run.source.clone(), run.name.clone(), run.status.to_string(), open, in_transit, remark]
     };
-    table(["run", "source", "day", "status", "open", "in transit", ""], runs.iter().map(row))
+    table(["run", "source", "day", "status", "open", "in transit", ""], days.iter().map(row))
 }
 
 fn list_breaks(breaks: &[Break], config: &Config) -> String {

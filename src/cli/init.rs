@@ -173,7 +173,10 @@ xpub = "{xpub}"
 
 [chains.{name}.assets.{native}]
 decimals = {decimals}
-{tokens}"#
+{tokens}
+# Takes the ledgers that are uploaded in the console.
+[jobs.ledger]
+"#
     )
 }
 

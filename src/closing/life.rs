@@ -26,7 +26,7 @@ impl Break {
 
     /// Sliding windows overlap, and find the same trouble more than once.
     pub fn concerns(&self, run: &DayRun) -> bool {
-        self.source == run.source && self.from < run.to && run.from < self.to
+        run.meets(&self.source, self.from, self.to)
     }
 }
 

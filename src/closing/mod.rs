@@ -9,11 +9,13 @@
 mod findings;
 mod life;
 mod review;
+mod standing;
 
 use anyhow::{Context, Result};
 
 pub use findings::Findings;
 pub use review::{conclude, refresh, resolve, sign_off};
+pub use standing::{Day, days, find_run};
 
 use crate::{
     outbox::{self, days},

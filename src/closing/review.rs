@@ -71,8 +71,7 @@ pub async fn resolve(store: &Store, id: u64, act: &Act) -> Result<Break> {
 pub async fn sign_off(store: &Store, id: u64, act: &Act) -> Result<DayRun> {
     refresh(store).await?;
     let mut tx = store.write().await?;
-    let run =
-        store::closing::run(&mut tx, id).await?.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")))?;
+    let run = super::find_run(&mut tx, id).await?;
     let refuse = |why: String| Err(Refusal::Conflict(format!("{} cannot be signed off: {why}", run.name)).into());
     match run.status {
         DayState::Signed => return Ok(run),

@@ -35,6 +35,11 @@ pub fn task_folder(config: &Config, task: &Task) -> PathBuf {
     config.tasks.archive.join(&task.job).join(format!("{}_{}", zone.to_datetime(task.window_start).date(), task.id))
 }
 
+/// How the database names a path in the archive.
+pub fn relative(config: &Config, path: &Path) -> String {
+    path.strip_prefix(&*config.tasks.archive).unwrap_or(path).display().to_string()
+}
+
 pub fn upload(config: &Config, task: &Task) -> PathBuf {
     task_folder(config, task).join("upload").join(task.file_name.as_str())
 }

@@ -11,7 +11,7 @@ use crate::{
     config::Config,
     model::Task,
     reconcile::{Side, Verdict},
-    store::Store,
+    store::{self, Store},
     window::Undecided,
 };
 
@@ -41,8 +41,7 @@ pub async fn attempt(config: &Config, store: &Store, stages: &dyn Stages, id: &s
 }
 
 async fn through_stages(run: &Run<'_>, stages: &dyn Stages, task: &mut Task) -> Result<()> {
-    let in_archive =
-        |path: &Path| Some(path.strip_prefix(&*run.config.tasks.archive).unwrap_or(path).display().to_string());
+    let in_archive = |path: &Path| Some(archive::relative(run.config, path));
 
     let inputs = stages.obtain(run).await?;
     (task.ledger_path, task.chain_path) = (in_archive(&inputs.ledger), inputs.chain.as_deref().and_then(in_archive));
@@ -60,7 +59,13 @@ async fn through_stages(run: &Run<'_>, stages: &dyn Stages, task: &mut Task) -> 
     stages.deliver(run, &outputs).await?;
     let mut report = stages.notify(run, &compared).await?;
 
-    report.extend([("folder".into(), json!(in_archive(&run.folder))), ("files".into(), json!(files))]);
+    let day =
+        store::days::run_with_reports(&mut run.store.read().await?, task.window_end, &run.report_folder()).await?;
+    report.extend([
+        ("run".into(), json!(day)),
+        ("folder".into(), json!(in_archive(&run.folder))),
+        ("files".into(), json!(files)),
+    ]);
     (task.balanced, task.report) = (Some(compared.summary.verdict != Verdict::Breaks), Some(report.into()));
     Ok(())
 }

@@ -14,6 +14,7 @@ use crate::{
         Field, Item, Job, Reports, Rules, Scope, Settings, Sides, Summary,
         stored::{Memory, Stored},
     },
+    store,
     table::{Table, fold_name},
 };
 
@@ -41,7 +42,8 @@ pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Resu
     if let Some(memory) = memory {
         memory.save(&mut tx).await?;
     }
-    closing::record(&mut tx, &compared.summary, findings).await?;
+    let day = closing::record(&mut tx, &compared.summary, findings).await?;
+    store::days::set_report_folder(&mut tx, day.id, &run.report_folder()).await?;
     tx.commit().await.map(|()| compared)
 }
 

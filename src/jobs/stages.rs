@@ -130,6 +130,11 @@ impl<'a> Run<'a> {
         self.folder.join(archive::CHAIN).join(format!("BC_{}.csv", stem.split_once('_').map_or(stem, |(_, rest)| rest)))
     }
 
+    /// Relative to the archive.
+    pub(super) fn report_folder(&self) -> String {
+        archive::relative(self.config, &self.folder.join(archive::RESULTS))
+    }
+
     /// An instance that was paused or cut off must not write over the work of the one that took its place.
     pub(super) async fn check_still_ours(&self, tx: &mut Tx) -> Result<()> {
         ensure!(record::holds(tx, &self.task).await?, "the task was taken over");

@@ -49,7 +49,7 @@ pub struct Task {
     pub result_path: Option<String>,
     /// Known once it is done. A task that found breaks is done too.
     pub balanced: Option<bool>,
-    /// The counts, and each archived file with its digest.
+    /// The counts, the day's `run`, and each archived file with its digest.
     #[schema(value_type = Option<Object>)]
     pub report: Option<serde_json::Value>,
 }

@@ -12,6 +12,7 @@ pub mod destinations;
 mod dispatch;
 pub mod feed;
 mod retry;
+pub mod trail;
 pub mod transport;
 
 use std::time::Duration;

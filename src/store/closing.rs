@@ -5,16 +5,20 @@ use std::ops::Range;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Tx, tx::take_excluded};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct DayRun {
     pub id: u64,
     pub source: String,
+    #[schema(value_type = String, format = DateTime)]
     pub from: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub to: Timestamp,
     pub name: String,
+    #[schema(value_type = String, format = DateTime)]
     pub ran_at: Timestamp,
     pub of_deposits: bool,
     pub status: DayState,
@@ -22,7 +26,7 @@ pub struct DayRun {
     pub reopened_because: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum DayState {
@@ -32,18 +36,23 @@ pub enum DayState {
     Superseded,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Break {
     pub id: u64,
     pub source: String,
+    #[schema(value_type = String, format = DateTime)]
     pub from: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub to: Timestamp,
     #[serde(flatten)]
     pub finding: Finding,
     pub status: BreakState,
     pub note: String,
+    #[schema(value_type = String, format = DateTime)]
     pub opened_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub due_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub closed_at: Option<Timestamp>,
     /// The start of the window whose run cleared it.
     #[serde(skip)]
@@ -51,7 +60,8 @@ pub struct Break {
 }
 
 /// What a run said of a row, or of a pair of rows.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = BreakFinding)]
 pub struct Finding {
     pub outcome: String,
     pub explanation: String,
@@ -60,7 +70,7 @@ pub struct Finding {
     pub ledger: Option<FoundRow>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct FoundRow {
     /// As written, each under the chain side's name for its column.
     pub cells: Vec<(String, String)>,
@@ -71,7 +81,7 @@ pub struct FoundRow {
     pub amount: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum BreakState {
@@ -93,7 +103,7 @@ from_row!(Break { id, source, from, to, finding, status, note, opened_at, due_at
 const RUN: &str =
     "SELECT seq, source, window_start, window_end, name, ran_at, of_deposits, status, signed_by, reopened_because
     FROM day_run";
-const BREAK: &str =
+pub(super) const BREAK: &str =
     "source, window_start, window_end, finding, status, note, opened_at, due_at, closed_at, cleared_from";
 
 /// Returns the run's id, whatever its `id` says.

@@ -57,7 +57,7 @@ from_row!(Delivery { seq, state, replays, attempts, due_at, gives_up_at, last_er
 from_row!(DeadLetter { destination, seq, id, kind, attempts, last_error });
 
 const DESTINATION: &str = "name, cursor_seq, failing_since, last_error";
-const PROGRESS: &str = "state, replays, attempts, due_at, gives_up_at, last_error";
+pub(super) const PROGRESS: &str = "state, replays, attempts, due_at, gives_up_at, last_error";
 
 /// Marks these destinations as configured, and adds those that are new.
 pub async fn register(tx: &mut Tx, names: &[&str]) -> Result<()> {

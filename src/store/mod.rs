@@ -25,6 +25,7 @@ pub mod chains;
 pub mod closing;
 pub mod coverage;
 pub mod cut_off;
+pub mod days;
 pub mod delivery;
 pub mod deposit_texts;
 pub mod deposits;
@@ -42,8 +43,10 @@ pub mod rescans;
 pub mod restrictions;
 pub mod risk;
 pub mod search;
+pub mod sessions;
 pub mod sweeps;
 pub mod tasks;
+pub mod trail;
 pub mod transfers;
 
 use anyhow::{Context, Result};

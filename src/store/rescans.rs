@@ -5,8 +5,9 @@ use std::ops::{Range, RangeInclusive};
 use anyhow::Result;
 
 use super::{
-    Tx,
+    Keyset, Tx,
     chains::ChainState,
+    listing::Listing,
     value::{FromRow, Row},
 };
 use crate::model::{ChainId, Hash};
@@ -30,8 +31,8 @@ pub struct Only {
     pub without_traces: bool,
 }
 
-const SELECT: &str = "SELECT seq, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq,
-    without_traces, deposits_found FROM rescan";
+const COLUMNS: &str = "seq, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq,
+    without_traces, deposits_found";
 
 impl Rescan {
     pub fn is_done(&self) -> bool {
@@ -56,14 +57,19 @@ pub async fn add_for_spends(tx: &mut Tx, chain: &ChainState, after: u64) -> Resu
 }
 
 pub async fn find(tx: &mut Tx, chain: ChainId, id: u64) -> Result<Option<Rescan>> {
-    tx.first(&format!("{SELECT} WHERE chain_id = $1 AND seq = $2"), params![chain, id]).await
+    tx.first(&format!("SELECT {COLUMNS} FROM rescan WHERE chain_id = $1 AND seq = $2"), params![chain, id]).await
 }
 
 /// The shortest first, so that one transaction does not wait behind a year of history.
 pub async fn unfinished(tx: &mut Tx, chain: ChainId) -> Result<Vec<Rescan>> {
-    let sql =
-        format!("{SELECT} WHERE chain_id = $1 AND next_block <= last_block ORDER BY last_block - next_block, seq");
+    let sql = format!(
+        "SELECT {COLUMNS} FROM rescan WHERE chain_id = $1 AND next_block <= last_block ORDER BY last_block - next_block, seq"
+    );
     tx.all(&sql, params![chain]).await
+}
+
+pub async fn page(tx: &mut Tx, keyset: Keyset) -> Result<Vec<(u64, (ChainId, Rescan))>> {
+    Listing::of("rescan", "seq").page(tx, &format!("chain_id, {COLUMNS}"), keyset).await
 }
 
 /// Moves it on, unless it is no longer where the caller read it.

@@ -32,6 +32,7 @@ const MIGRATIONS: &[Migration] = &[
         sqlite: "",
         postgres: include_str!("../../migrations/0009_utxo.postgres.sql"),
     },
+    Migration { both: include_str!("../../migrations/0010_console.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0011_monitoring.sql"), sqlite: "", postgres: "" },
     Migration {
         both: include_str!("../../migrations/0012_instances.sql"),

@@ -69,6 +69,13 @@ pub async fn deposits(tx: &mut Tx, filter: DepositFilter<'_>, keyset: Keyset) ->
     Ok(merged)
 }
 
+/// Whether the user has an address or an account.
+pub async fn knows_user(tx: &mut Tx, user_id: &str) -> Result<bool> {
+    let sql = "SELECT user_id FROM deposit_address WHERE user_id = $1
+        UNION ALL SELECT user_id FROM user_account WHERE user_id = $1 LIMIT 1";
+    Ok(tx.first::<String>(sql, params![user_id]).await?.is_some())
+}
+
 /// The entries that changed the user's funds.
 pub async fn statement(tx: &mut Tx, filter: StatementFilter<'_>, keyset: Keyset) -> Result<Vec<(u64, Posted)>> {
     let listing = Listing::of("ledger_entry", "seq")

@@ -6,7 +6,7 @@ use alloy::primitives::Bytes;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Tx;
+use super::{Keyset, Tx, listing::Listing};
 use crate::model::{
     Address, Amount, AssetId, Attempt, ChainId, Committee, GasPrice, Hash, Sweep, SweepOutcome, SweepState,
 };
@@ -125,6 +125,10 @@ pub async fn in_state(tx: &mut Tx, chain: ChainId, state: SweepState, since: Tim
 
 pub async fn open(tx: &mut Tx, chain: ChainId) -> Result<Vec<Sweep>> {
     in_state(tx, chain, SweepState::Open, Timestamp::UNIX_EPOCH).await
+}
+
+pub async fn page(tx: &mut Tx, state: Option<SweepState>, keyset: Keyset) -> Result<Vec<(u64, Sweep)>> {
+    Listing::of("sweep", "seq").along("status", state).page(tx, SWEEP, keyset).await
 }
 
 /// Ended sweeps that rest on this block or a later one.

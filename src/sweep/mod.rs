@@ -22,6 +22,7 @@ mod opening;
 pub mod plan;
 pub mod psbt;
 mod signer;
+pub mod standing;
 mod sweeper;
 
 pub use guard::Guard;

@@ -9,6 +9,7 @@ pub mod chain;
 mod api;
 mod closing;
 mod cluster;
+mod console;
 mod contracts;
 mod e2e;
 mod endpoints;

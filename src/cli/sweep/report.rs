@@ -14,8 +14,9 @@ use crate::{
     model::{Address, AnyAddress, AssetId, Balance, SweepState},
     store,
     sweep::{
-        mandate::{self, Mandate},
+        mandate,
         plan::{self, Priced},
+        standing::{self, MandateView},
     },
     treasury::SweepView,
 };
@@ -85,31 +86,8 @@ pub async fn status(context: &Context) -> Result<()> {
     let mut tx = store.read().await?;
     let (gas_wallet, committee) = mandate::setup(&mut tx).await?;
     let catalog = Catalog::load(&mut tx, &config).await?;
-    let (mut mandates, mut sweeps) = (Vec::new(), Vec::new());
+    let (mandates, mut sweeps) = (standing::mandates(&mut tx, &config.chains).await?, Vec::new());
     for chain in &config.chains {
-        for stored in store::sweeps::mandates(&mut tx, chain.id).await? {
-            let Ok(mandate) = Mandate::read(&stored, chain.id, &committee) else { continue };
-            let kind = if mandate.is_batch() { "batch" } else { "policy" };
-            let state = if stored.revoked {
-                "revoked"
-            } else if mandate.is_approved(&committee) {
-                "approved"
-            } else {
-                "unapproved"
-            };
-            let (treasury, signers) =
-                (mandate.terms.treasury().to_string(), Vec::from_iter(mandate.signers).join(", "));
-            let expires = mandate.terms.expires_at().to_string();
-            mandates.push([
-                mandate.digest.to_string(),
-                chain.name.clone(),
-                kind.into(),
-                state.into(),
-                treasury,
-                expires,
-                signers,
-            ]);
-        }
         let failed =
             store::sweeps::in_state(&mut tx, chain.id, SweepState::Failed, Timestamp::now() - chain.sweep.retry_after)
                 .await?;
@@ -119,7 +97,7 @@ pub async fn status(context: &Context) -> Result<()> {
     }
     let columns = ["mandate", "chain", "kind", "state", "treasury", "expires", "signers"];
     let result = json!({
-        "gas_wallet": gas_wallet.to_string(), "committee": committee, "mandates": objects(columns, &mandates), "sweeps": sweeps,
+        "gas_wallet": gas_wallet.to_string(), "committee": committee, "mandates": mandates, "sweeps": sweeps,
     });
     context.print(&result, || {
         let row = |s: &SweepView| {
@@ -127,10 +105,13 @@ pub async fn status(context: &Context) -> Result<()> {
         };
         let sweeps =
             table(["sweep", "chain", "address", "amount", "asset", "status", "reason"], sweeps.iter().map(row));
+        let mandate = |m: &MandateView| {
+            [&m.mandate, &m.chain, m.kind, m.state, &m.treasury, &m.expires.to_string(), &m.signers].map(String::from)
+        };
         format!(
             "Gas wallet {gas_wallet}\nDeployment {}\n\n{}\n{sweeps}",
             committee.deployment,
-            table(columns, mandates.clone())
+            table(columns, mandates.iter().map(mandate))
         )
     })
 }

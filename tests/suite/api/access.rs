@@ -31,6 +31,17 @@ const RESTRICTED: &[(&str, &[&str])] = &[
     ("delete /v1/blocklist/{address}", &["ops"]),
     ("post /v1/events/replay", &["platform", "ops"]),
     ("get /v1/acts", &["finance", "ops"]),
+    ("get /v1/days", &["finance", "ops"]),
+    ("get /v1/days/{run}", &["finance", "ops"]),
+    ("get /v1/days/{run}/reports/{name}", &["finance", "ops"]),
+    ("post /v1/days/{run}/sign-off", &["finance"]),
+    ("get /v1/breaks", &["finance", "ops"]),
+    ("post /v1/breaks/{id}/resolve", &["finance"]),
+    ("post /v1/chains/{chain}/rescans", &["ops"]),
+    ("post /v1/chains/{chain}/rescans/{id}/cancel", &["ops"]),
+    ("post /v1/chains/{chain}/resume", &["ops"]),
+    ("get /v1/sweeps", &["finance", "ops"]),
+    ("get /v1/mandates", &["finance", "ops"]),
 ];
 
 /// The roles that the document gives each route.

@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::Platform;
-use crate::support::Engine;
+use crate::support::{Engine, wait_until};
 
 on_both_engines!(schemathesis_finds_no_server_error_and_no_schema_breach);
 
@@ -37,5 +37,7 @@ async fn schemathesis_finds_no_server_error_and_no_schema_breach(engine: Engine)
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
     assert!(platform.project.database.count("ledger_operation").await > 1, "no request got as far as the ledger");
+    let rescans = async || platform.api.list("/v1/rescans").await;
+    wait_until("its rescans", async || rescans().await.iter().all(|rescan| rescan["done"] == true)).await;
     platform.project.ok("audit").await;
 }

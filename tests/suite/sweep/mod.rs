@@ -18,7 +18,7 @@ const TREASURY: Address = address!("0x000000000000000000000000000000000000c01d")
 /// Private keys 1, 2 and 3.
 const APPROVERS: &str = "a=0x7E5F4552091A69125d5DfCb7b8C2659029395Bdf b=0x2B5AD5c4795c026514f8317c7a215E218DcCD6cF \
                          c=0x6813Eb9362372EEF6200f3b1dbC3f819671cBA69";
-const TERMS: &str =
+pub const TERMS: &str =
     "--chain local --treasury 0x000000000000000000000000000000000000c01d --max-gas-price 500 --fee-cap 50 --days 1";
 
 /// A project with its seed sealed, two of three approvers required, and a funded gas wallet.
@@ -65,7 +65,7 @@ impl<'a> Treasury<'a> {
     }
 
     /// Returns the mandate's digest.
-    async fn approve(&self, proposal: &str) -> String {
+    pub async fn approve(&self, proposal: &str) -> String {
         let signatures = self.propose(proposal, &[1, 3]).await;
         let approved = self.project.json(&format!("sweep approve terms.json {signatures}")).await;
         assert_eq!((&approved["approved"], &approved["signers"]), (&json!(true), &json!(["a", "c"])));
@@ -73,7 +73,7 @@ impl<'a> Treasury<'a> {
     }
 
     /// `sweep run --once`, with an indexer beside it.
-    async fn sweep(&self) -> Output {
+    pub async fn sweep(&self) -> Output {
         self.project.ok("sync").await;
         let indexer = self.project.run().await;
         let output = self.project.exec("sweep run --once").await;
