@@ -29,6 +29,7 @@ Components = list[tuple[str, str]]
 PORT, ME, SEED, PEER, PEER_KEY, PEER_URL = sys.argv[1:7]
 KEY = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(SEED))
 FIELDS = ("payer_serial", "payee_serial", "time_ms", "from", "to", "asset", "amount", "status")
+REFUSALS = "unknown_account account_frozen asset_not_allowed amount_too_precise limit_exceeded declined"
 RECORDS: dict[tuple[str, str], tuple[Json, Json]] = {}  # (payer, serial): (request, outcome)
 getcontext().prec = 100
 
@@ -77,12 +78,20 @@ def pay(serial: str, payer: str, payee: str, asset: str, amount: str) -> None:
             with urllib.request.urlopen(urllib.request.Request(PEER_URL + path, body, sign(request)), timeout=10) as r:
                 reply = r.read()
                 verify(of_reply(200, reply, request), r.headers)
-            RECORDS[ME, serial] = terms, json.loads(reply)
+            outcome = json.loads(reply)
+            succeeded = outcome.get("status") == "succeeded" and outcome.get("payee_serial")
+            refused = outcome.get("status") == "refused" and outcome.get("code") in REFUSALS.split()
+            if outcome.get("payer_serial") != serial or not (succeeded or refused):
+                raise ValueError("the outcome is still unknown")
+            RECORDS[ME, serial] = terms, outcome
         except (OSError, ValueError, InvalidSignature):
             time.sleep(1)
 
 
 def receive(terms: Json) -> tuple[int, Json]:
+    is_whole = terms.keys() == {*FIELDS} - {"payee_serial", "status"}
+    if not is_whole or terms["time_ms"] > (time.time() + 300) * 1000:
+        return 400, {}
     outcome = {"status": "succeeded", "payee_serial": f"P{len(RECORDS)}"}
     if not terms["to"].startswith("card-"):
         outcome = {"status": "refused", "code": "unknown_account"}

@@ -55,3 +55,7 @@ CREATE TABLE sweep_transaction (
 );
 CREATE INDEX sweep_transaction_by_sweep ON sweep_transaction (sweep_seq);
 CREATE INDEX sweep_transaction_by_sender ON sweep_transaction (sender, chain_id, nonce);
+
+CREATE INDEX sweep_by_chain ON sweep (chain_id, seq);
+CREATE INDEX sweep_transaction_by_chain ON sweep_transaction (chain_id, seq);
+CREATE INDEX sweep_mandate_by_expiry ON sweep_mandate (chain_id, expires_at);

@@ -7,7 +7,10 @@ CREATE TABLE console_session (
 );
 CREATE INDEX console_session_by_expiry ON console_session (expires_at);
 
--- Where a job left the run's reports, relative to the archive. Null for a run on the command line.
+-- The run's job, and where that left its reports, relative to the archive. Null for a run on the command line.
+ALTER TABLE day_run ADD COLUMN job TEXT;
 ALTER TABLE day_run ADD COLUMN report_folder TEXT;
 
 CREATE INDEX sweep_listing ON sweep (status, seq);
+CREATE INDEX rescan_unfinished ON rescan (chain_id) WHERE next_block <= last_block;
+CREATE INDEX delivery_dead ON delivery (destination, seq) WHERE state = 'dead';

@@ -12,3 +12,6 @@ CREATE TABLE lease (
     expires_at BIGINT NOT NULL,
     PRIMARY KEY (kind, subject)
 );
+
+-- One row, which differs from the view `expected_mark` in a restored copy.
+CREATE TABLE original (mark BIGINT NOT NULL);

@@ -39,6 +39,7 @@ pub mod ledger;
 pub mod lookup;
 pub mod outbox;
 pub mod reconcile;
+pub mod restore;
 pub mod restrict;
 pub mod retention;
 pub mod sessions;

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::config;
 use crate::model::{
-    Address, Alert, Amount, AssetId, Block, BlockRef, ChainId, Hash, Header, Output, Scope, ScriptAddress, Span,
-    Transfer,
+    Address, Alert, Amount, AssetId, Block, BlockRef, ChainId, Hash, Header, OutPoint, Output, Scope, ScriptAddress,
+    Span, Transfer,
 };
 
 /// Whether an address may be one of ours.
@@ -54,6 +54,11 @@ pub trait Source: Send + Sync {
     /// The addresses' unspent outputs after a recent block, and that block. For chains with outputs.
     async fn unspent(&self, _addresses: &[ScriptAddress]) -> Result<(BlockRef, Vec<Output>), SourceError> {
         Err(SourceError::Misconfigured("this chain has balances, and no outputs".into()))
+    }
+
+    /// Whether a node that has reached this height has them all unspent in its blocks. For chains with outputs.
+    async fn are_unspent(&self, _outputs: &[OutPoint], _height: u64) -> Result<bool, SourceError> {
+        Ok(true)
     }
 
     /// Where a transaction was mined and what it did, unless no endpoint knows it.

@@ -80,10 +80,8 @@ pub async fn end(tx: &mut Tx, sweeps: &[Sweep]) -> Result<()> {
     publish(tx, sweeps, sweeps.iter().flat_map(entries).collect()).await
 }
 
-/// Books a sweep for each address, with its share of what arrived and of the fee. One that a reorg reopened ends again.
+/// Books a sweep for each address, with its share of what arrived and of the fee.
 pub async fn book_mined(tx: &mut Tx, chain: ChainId, mined: &[Consolidation]) -> Result<()> {
-    let open = store::sweeps::open(tx, chain).await?;
-    let mut reopened: HashMap<_, _> = open.iter().map(|sweep| ((sweep.address, sweep.treasury), sweep.id)).collect();
     let mut ended = Vec::new();
     for Consolidation { tx_hash, block_number, sources, treasury, received, fee } in mined {
         let rows = store::addresses::find(tx, &Vec::from_iter(sources.keys().copied())).await?;
@@ -113,24 +111,23 @@ pub async fn book_mined(tx: &mut Tx, chain: ChainId, mined: &[Consolidation]) ->
                 spelling: owner.spelled_on(chain).spelling(),
                 treasury_spelling: Some(*treasury),
             };
-            sweep.id = match reopened.remove(&(address, sweep.treasury)) {
-                Some(id) => id,
-                None => store::sweeps::add(tx, &sweep).await?,
-            };
+            sweep.id = store::sweeps::add(tx, &sweep).await?;
             ended.push(Sweep { state: SweepState::Done, ..sweep });
         }
     }
     end(tx, &ended).await
 }
 
-/// Reopens the sweeps that rest on this block or a later one.
+/// Reopens the sweeps that rest on this block or a later one. With no sweeper to take it up again, one of the Bitcoin
+/// family is cancelled: what is mined next may move other outputs, or go elsewhere.
 pub async fn reopen_from(tx: &mut Tx, chain: ChainId, block_number: u64) -> Result<()> {
     let mut sweeps = store::sweeps::from_block(tx, chain, block_number).await?;
     let backwards =
         |entry: Entry| Entry { debit: entry.credit, credit: entry.debit, kind: EntryKind::Reversal, ..entry };
     let reversals = sweeps.iter().flat_map(entries).map(backwards).collect();
+    let state = if chain.network().is_some() { SweepState::Cancelled } else { SweepState::Open };
     for sweep in &mut sweeps {
-        let was = std::mem::replace(&mut sweep.state, SweepState::Open);
+        let was = std::mem::replace(&mut sweep.state, state);
         (sweep.reason, sweep.outcome, sweep.changed_at) =
             ("a reorg removed it".into(), SweepOutcome::default(), outbox::now());
         store::sweeps::update(tx, sweep, was).await?;

@@ -52,6 +52,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'chaintally_database_write_errors_total{job="chaintally",instance="a"}', values: '0x9 12+12x20'}
+      - {series: 'chaintally_database_write_errors_total{job="chaintally",instance="b"}', values: '0x9 1x20'}
+    alert_rule_test:
+      - {alertname: ChaintallyWritesFailing, eval_time: 11m}
+      - alertname: ChaintallyWritesFailing
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {job: chaintally, severity: critical, instance: a}
+            exp_annotations: {summary: 'a cannot write to the database', runbook: 'docs/runbook.md#chaintallywritesfailing'}
+
+  - interval: 1m
+    input_series:
       - {series: 'chaintally_task_stalls_total{task="following",job="chaintally",instance="a"}', values: '0x9 1x200'}
       - {series: 'chaintally_task_stalls_total{task="following",job="chaintally",instance="b"}', values: '0x210'}
     alert_rule_test:

@@ -27,6 +27,14 @@ groups:
           summary: '{{ $labels.instance }} cannot read the database'
           runbook: docs/runbook.md#chaintallydatabasedown
 
+      - alert: ChaintallyWritesFailing
+        expr: increase(chaintally_database_write_errors_total[2m]) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} cannot write to the database'
+          runbook: docs/runbook.md#chaintallywritesfailing
+
       - alert: ChaintallyTaskStuck
         expr: chaintally_tasks_stuck > 0
         for: 1m
@@ -74,6 +82,7 @@ groups:
           max by (job, chain) (chaintally_head_age_seconds)
           > 2 * max by (job, chain) (chaintally_stale_after_seconds)
           and max by (job, chain) (chaintally_endpoint_state{state=~"healthy|benched"}) == 1
+          unless max by (job, chain) (chaintally_open_alerts{kind="disagreement"}) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -185,7 +194,7 @@ groups:
           runbook: docs/runbook.md#chaintallyauditoverdue
 
       - alert: ChaintallyReconciliationOverdue
-        expr: time() - max by (job) (chaintally_last_reconciliation_timestamp_seconds) > 36 * 3600
+        expr: time() - max by (job) (chaintally_last_reconciliation_timestamp_seconds{source!~"transfer.*"}) > 36 * 3600
         labels: {severity: warning}
         annotations:
           summary: 'Nothing has been reconciled for 36 hours'

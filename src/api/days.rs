@@ -50,6 +50,8 @@ struct DayWithSummary {
     summary: serde_json::Value,
     /// The names of its reports. Empty for a run on the command line, which wrote them elsewhere.
     reports: Vec<&'static str>,
+    /// The job that ran it, unless the command line did.
+    job: Option<String>,
 }
 
 const MAX_DAYS: i64 = 366;
@@ -78,8 +80,6 @@ async fn list_days(app: App, Query(Dates { from, to }): Query<Dates>) -> Reply<P
 }
 
 /// Get a run, with its counts and totals
-///
-/// Breaks whose other side has arrived are cleared first.
 #[utoipa::path(
     get,
     path = "/v1/days/{run}",
@@ -87,12 +87,12 @@ async fn list_days(app: App, Query(Dates { from, to }): Query<Dates>) -> Reply<P
     responses((status = OK, body = DayWithSummary), (status = NOT_FOUND, description = "No such run"))
 )]
 async fn get_day(app: App, Path(id): Path<u64>) -> Reply<DayWithSummary> {
-    closing::refresh(&app.store).await?;
     let mut tx = app.store.read().await?;
     let run = closing::find_run(&mut tx, id).await?;
     Ok(Json(DayWithSummary {
         day: closing::days(&mut tx, vec![run]).await?.remove(0),
         summary: store::days::summary(&mut tx, id).await?,
+        job: store::days::job(&mut tx, id).await?,
         reports: store::days::report_folder(&mut tx, id).await?.map_or_else(Vec::new, |_| Reports::FILES.into()),
     }))
 }

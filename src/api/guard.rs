@@ -32,6 +32,8 @@ pub type Caller = Extension<Arc<ApiKey>>;
 /// Shared by the keys not yet seen to be live, so that wrong ones cannot wear out the database or slow a right one.
 const UNKNOWN_KEYS_PER_SECOND: NonZeroU32 = NonZeroU32::new(1_000).unwrap();
 
+const MOST_KNOWN: usize = 100_000;
+
 /// Unlike `Authorization`, a cookie does not tell caches to keep off.
 const FOR_BROWSERS: [(HeaderName, &str); 2] = [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
 
@@ -114,6 +116,10 @@ impl Gate {
             let mut known = self.known.write().expect("no holder panics");
             match &key {
                 Some(key) => {
+                    // A session that simply ends is never seen again, and would stay for ever.
+                    if known.len() >= MOST_KNOWN {
+                        known.clear();
+                    }
                     let new = || Arc::new(Rate::new(self.requests_per_second, "requests with this key"));
                     let rate = known.entry(key.hash).or_insert_with(new).clone();
                     known.insert(hash, rate)

@@ -19,7 +19,7 @@ use crate::{
         Role::{Finance, Ops, Platform},
         TransferStatus,
     },
-    store,
+    store::{self, transfers::Recovery},
     transfer::{
         Link, TransferView,
         pay::{self, Declined, Order},
@@ -78,6 +78,8 @@ struct PartnerAccount {
     owed: String,
     max_owed: String,
     max_amount: String,
+    /// `resumed`, unless a restored backup holds it up.
+    recovery: Recovery,
 }
 
 pub fn routes() -> Routes {
@@ -98,8 +100,8 @@ pub async fn check_ready(link: &Link) -> Result<(), Problem> {
 pub fn problem(error: anyhow::Error) -> Problem {
     if let Some(declined) = error.downcast_ref::<Declined>() {
         Problem::new(StatusCode::CONFLICT, declined.to_string()).coded(declined.0)
-    } else if error.is::<Paused>() {
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, Paused.to_string()).coded("channel_paused")
+    } else if let Some(paused) = error.downcast_ref::<Paused>() {
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, paused.to_string()).coded("channel_paused")
     } else {
         error.into()
     }
@@ -153,7 +155,13 @@ async fn list_transfers(
     responses((status = OK, body = TransferView), (status = NOT_FOUND, description = "No such transfer"))
 )]
 async fn get_transfer(app: App, Path(id): Path<String>) -> Reply<TransferView> {
-    Ok(Json(pay::find(&mut app.store.read().await?, &id).await?.into()))
+    let mut tx = app.store.read().await?;
+    let found = pay::find(&mut tx, &id).await;
+    // A 404 for one that the backup lacks would invite a second payment.
+    for channel in app.config.channels.iter().filter(|_| found.is_err()) {
+        Paused::check_records(&mut tx, &channel.name).await.map_err(problem)?;
+    }
+    Ok(Json(found?.into()))
 }
 
 /// Settle a stuck transfer by hand
@@ -190,6 +198,7 @@ async fn settle_transfer(
 async fn list_channels(app: App) -> Reply<Page<PartnerAccount>> {
     let (mut tx, mut accounts) = (app.store.read().await?, Vec::new());
     for channel in &app.config.channels {
+        let recovery = store::transfers::recovery(&mut tx, &channel.name).await?;
         for asset in &channel.assets {
             let owed = store::transfers::owed(&mut tx, &channel.name, asset.chain, asset.id).await?;
             accounts.push(PartnerAccount {
@@ -198,6 +207,7 @@ async fn list_channels(app: App) -> Reply<Page<PartnerAccount>> {
                 owed: owed.to_decimal(asset.decimals),
                 max_owed: asset.max_owed.to_decimal(asset.decimals),
                 max_amount: asset.max_amount.to_decimal(asset.decimals),
+                recovery,
             });
         }
     }

@@ -39,7 +39,12 @@ pub async fn audit(station: &Station, wait: Wait<'_>) -> Result<Report> {
     };
 
     let mut tx = station.store.write().await?;
-    let state = ChainState { unaudited_since: Some(Timestamp::now()), ..station.followed_state(&mut tx).await? };
+    let now = station.followed_state(&mut tx).await?;
+    // This process may have been paused, and must not clear the drift that a later audit has found.
+    if report.drifts.is_empty() && now.unaudited_since != state.unaudited_since {
+        return Ok(report);
+    }
+    let state = ChainState { unaudited_since: Some(Timestamp::now()), ..now };
     store::chains::save(&mut tx, &state).await?;
     store::figures::save_audit(&mut tx, state.id, report.drifts.len()).await?;
     let alert = report.alert_message().map(|message| Alert::new(AlertKind::AuditDrift, "", message));

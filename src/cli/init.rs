@@ -101,6 +101,8 @@ async fn found(mut args: Args, context: &Context) -> Result<()> {
         state.founded_at_block.get_or_insert(head);
         store::chains::save(&mut tx, &state).await?;
     }
+    // Sealing takes longer than PostgreSQL lets a writer idle.
+    tx.allow_idling().await?;
 
     let phrase = wallet.as_ref().map(|(seed, _)| seed.phrase());
     if let Some((seed, passphrase)) = &wallet {

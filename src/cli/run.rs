@@ -7,12 +7,10 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tracing::Instrument;
 
 use super::{Context, context::stop_signal, job};
-use crate::{api, closing, jobs, lease, service, telemetry::Telemetry, watchdog};
+use crate::{api, jobs, lease, service, telemetry::Telemetry, watchdog};
 
 /// How long requests in flight may take after the signal to stop.
 const GRACE: Duration = Duration::from_secs(5);
-
-const FOLLOW_UP_EVERY: Duration = Duration::from_secs(300);
 
 pub async fn run(context: &Context) -> Result<()> {
     let stop = stop_signal()?;
@@ -36,12 +34,6 @@ pub async fn run(context: &Context) -> Result<()> {
     tokio::spawn(
         stop.clone().run_until_cancelled_owned(jobs::take_requests(service.config.clone(), service.store.clone())),
     );
-
-    let store = service.store.clone();
-    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-        let refresh = || async { closing::refresh(&store).await.map(|()| service::Pace::Idle) };
-        service::repeat("following up breaks", FOLLOW_UP_EVERY, refresh).await;
-    }));
 
     // A task each, so that one sick chain delays no other.
     let mut chains = JoinSet::new();

@@ -14,16 +14,17 @@ use super::{
 use crate::{
     closing::{self, Findings},
     config::Config,
-    model::TransferStatus,
+    model::{Flow, TransferStatus},
     reconcile::{self, Job, Reports, Rules, Scope, Settings, Side, Sides, Verdict},
     store::{self, Keyset},
     transfer::{
         self, Channels, TransferView,
-        compare::{Comparison, Evidence, read_statement},
+        compare::{Comparison, Evidence},
         keys,
         matched::{self, Gathered},
         pay,
         recover::{self, Recovered},
+        repay::{Repayment, repay},
         statement,
     },
     window::{self, Window},
@@ -61,12 +62,28 @@ pub enum Command {
         #[command(flatten)]
         reason: Reason,
     },
-    /// After `restored`, book the transfers that the backup lacks from the partner's statement, and lift the pause
+    /// After `restored`, book the transfers that the backup lacks from the partner's statement
     Recover {
         channel: String,
         /// The partner's statement files, from before the backup until ten minutes after the restore, in place of its API
         #[arg(long, value_name = "FILE", num_args = 1..)]
         statement: Vec<PathBuf>,
+        #[command(flatten)]
+        reason: Reason,
+    },
+    /// After `recover` on every channel, and once the platform has repeated its debits, let users pay out again
+    Resume(Reason),
+    /// Record that a debt between the two sides was paid, on a chain or through a bank
+    Repaid {
+        channel: String,
+        amount: String,
+        asset: String,
+        /// `in` if the partner paid us, `out` if we paid the partner
+        #[arg(long)]
+        direction: Flow,
+        /// The idempotency key, such as the payment's hash
+        #[arg(long)]
+        id: String,
         #[command(flatten)]
         reason: Reason,
     },
@@ -133,7 +150,21 @@ pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
             let (config, store) = context.open().await?;
             let channels = Channels::new(&config, &store)?;
             let recovered = recover::recover(channels.named(&channel)?, &statement, &reason.act()?).await?;
-            context.print(&recovered, || describe_recovery(&channel, &recovered))?;
+            context.print(&recovered, || describe_recovery(&recovered))?;
+            if !(recovered.differing.is_empty() && recovered.resolved.is_empty()) {
+                return Ok(ExitCode::from(BREAKS));
+            }
+        }
+        Command::Resume(reason) => {
+            let (config, store) = context.open().await?;
+            recover::resume(&store, &config, &reason.act()?).await?;
+            context.print(&json!({ "resumed": true }), || "Payouts are resumed.".into())?;
+        }
+        Command::Repaid { channel, amount, asset, direction, id, reason } => {
+            let (config, store) = context.open().await?;
+            let repayment = Repayment { id, flow: direction, asset: asset.clone(), amount };
+            let owed = repay(Channels::new(&config, &store)?.named(&channel)?, repayment, &reason.act()?).await?;
+            context.print(&json!({ "owed": owed }), || format!("{channel} now owes {owed} {asset}."))?;
         }
         Command::Statement(period) => {
             let (config, store) = context.open().await?;
@@ -149,11 +180,7 @@ async fn reconcile(Reconcile { period, totals, statement, out }: Reconcile, cont
     let (config, store) = context.open().await?;
     let (channels, window) = (Channels::new(&config, &store)?, period.window(&config)?);
     let link = channels.named(&period.channel)?;
-    let evidence = match statement {
-        Some(path) => read_statement(link, &path, &window)?,
-        None if totals => Evidence::Totals,
-        None => Evidence::Detail,
-    };
+    let evidence = Evidence::choose(link, statement.as_deref(), totals, &window)?;
     fs::create_dir_all(&out).with_context(|| format!("cannot create the folder {}", out.display()))?;
     let mut findings = Findings::begin();
     let files = ["our_lines.csv", "partner_lines.csv"].map(|name| out.join(name));
@@ -186,12 +213,16 @@ async fn reconcile(Reconcile { period, totals, statement, out }: Reconcile, cont
     Ok(if summary.verdict == Verdict::Breaks { ExitCode::from(BREAKS) } else { ExitCode::SUCCESS })
 }
 
-fn describe_recovery(channel: &str, Recovered { paid, received, differing }: &Recovered) -> String {
-    let booked = format!("Booked {paid} paid and {received} received transfers. The channel {channel} is open again.");
-    if differing.is_empty() {
-        return booked;
+fn describe_recovery(Recovered { paid, received, differing, resolved }: &Recovered) -> String {
+    let mut text = format!("Booked {paid} paid and {received} received transfers.\n");
+    for (serials, why) in
+        [(differing, "the partner's record differs"), (resolved, "a person had resolved their breaks")]
+    {
+        if !serials.is_empty() {
+            text += &format!("Not booked, as {why}: {}\n", serials.join(", "));
+        }
     }
-    format!("{booked}\nThe partner's record differs on these, which were left alone: {}", differing.join(", "))
+    text + "Payouts wait for `chaintally transfer resume`."
 }
 
 fn totals_table(gathered: &Gathered) -> String {

@@ -49,13 +49,14 @@ impl Findings {
     }
 
     /// Items in transit that the matcher did not see.
-    pub fn await_also(&mut self, findings: impl Iterator<Item = Finding>) {
-        self.followed.extend(findings.take(MAX_FOLLOWED - self.followed.len()));
+    pub fn await_also(&mut self, mut findings: impl Iterator<Item = Finding>) {
+        self.followed.extend(findings.by_ref().take(MAX_FOLLOWED - self.followed.len()));
+        self.left_out += findings.count() as u64;
     }
 
     pub(super) fn finish(mut self) -> Vec<Finding> {
         if self.left_out > 0 {
-            let explanation = format!("{} more breaks, which the run's breaks.csv lists.", self.left_out);
+            let explanation = format!("{} more items, which the run's reports list.", self.left_out);
             self.followed.push(Finding {
                 outcome: format!("{}_more", self.left_out),
                 explanation,

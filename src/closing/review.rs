@@ -1,13 +1,13 @@
 //! What happens to breaks and days between runs: by the clock, by the chain, and by a person.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
 use crate::{
     catalog::Catalog,
     deposit::DepositView,
-    model::{Act, DepositId, DepositState, Refusal, ScriptAddress},
+    model::{Act, DepositId, DepositState, Hash, Refusal, ScriptAddress},
     outbox::{self, days},
     store::{
         self, Store, Tx,
@@ -149,21 +149,30 @@ async fn clear_deposits(tx: &mut Tx, source: &str, breaks: &mut [&mut Break]) ->
 
 /// A booking without a deposit clears when one like it is credited in its window, after a verdict or a rescan.
 async fn clear_bookings(tx: &mut Tx, source: &str, breaks: &mut [&mut Break]) -> Result<()> {
-    let catalog = Catalog::stored(tx).await?;
-    for item in breaks.iter_mut().filter(|item| item.is_unsettled() && item.finding.outcome == "missing_on_chain") {
+    let (catalog, runs) = (Catalog::stored(tx).await?, store::cut_off::runs(tx, source).await?);
+    let mut waiting: Vec<_> =
+        breaks.iter_mut().filter(|item| item.is_unsettled() && item.finding.outcome == "missing_on_chain").collect();
+    let hash_of = |item: &Break| item.finding.ledger.as_ref()?.tx_hash.as_ref()?.parse::<Hash>().ok();
+    let id_of = |item: &Break| item.finding.deposit_id.as_ref()?.parse::<DepositId>().ok();
+    let hashes: Vec<_> = waiting.iter().filter_map(|item| hash_of(item)).collect();
+    let ids: Vec<_> = waiting.iter().filter_map(|item| id_of(item)).collect();
+    let mut by_hash = HashMap::<_, Vec<_>>::new();
+    for deposit in store::deposits::by_transactions(tx, &hashes).await? {
+        by_hash.entry(deposit.tx_hash).or_default().push(deposit);
+    }
+    let by_id: HashMap<_, _> = store::deposits::by_ids(tx, &ids).await?.into_iter().map(|it| (it.id, it)).collect();
+
+    for item in &mut waiting {
         let Some(booking) = item.finding.ledger.clone() else { continue };
-        let hash = booking.tx_hash.as_ref().and_then(|hash| hash.parse().ok());
-        let id = item.finding.deposit_id.as_ref().and_then(|id| id.parse().ok());
-        let mut candidates = store::deposits::by_transactions(tx, hash.as_slice()).await?;
-        candidates.extend(store::deposits::by_ids(tx, id.as_slice()).await?);
+        let in_transaction = hash_of(item).and_then(|hash| by_hash.get(&Some(hash))).into_iter().flatten();
+        let candidates: Vec<_> = in_transaction.chain(id_of(item).and_then(|id| by_id.get(&id))).collect();
         // Only a credit that the window's last run did not see can be without a booking of its own.
-        let runs = store::cut_off::runs(tx, source).await?;
         let Some(run) = runs.iter().find(|run| (run.start, run.end) == (item.from, item.to)) else { continue };
         for deposit in candidates {
             let is_new = deposit.state == DepositState::Credited && deposit.credited_at > Some(run.ran_at);
             if !is_new
                 || !(item.from..item.to).contains(&deposit.block_time)
-                || !books(&booking, &DepositView::new(&deposit, &catalog)?)?
+                || !books(&booking, &DepositView::new(deposit, &catalog)?)?
             {
                 continue;
             }

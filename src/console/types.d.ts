@@ -18,6 +18,7 @@ declare namespace Api {
   type Chain = Lag & {
     chain: string;
     following: boolean;
+    followed_by: string | null;
     halted: boolean;
     lag_estimated: boolean;
     head: number | null;
@@ -112,6 +113,7 @@ declare namespace Api {
     direction: "in" | "out";
     user_id: string;
     partner_account: string;
+    payer_serial: string;
     asset: string;
     amount: string;
     status: string;
@@ -119,7 +121,14 @@ declare namespace Api {
     time: string;
     last_error: string | null;
   };
-  type Channel = { channel: string; asset: string; owed: string; max_owed: string; max_amount: string };
+  type Channel = {
+    channel: string;
+    asset: string;
+    owed: string;
+    max_owed: string;
+    max_amount: string;
+    recovery: "paused" | "applied" | "resumed";
+  };
 
   type Job = { name: string; alerting: boolean; last_task: Task | null };
   type Task = {
@@ -132,7 +141,7 @@ declare namespace Api {
     created_at: string;
     message: string | null;
     balanced: boolean | null;
-    report: { run?: number | null } | null;
+    report: { run?: number | null; verdict?: string } | null;
   };
   type Day = {
     id: number;
@@ -156,7 +165,7 @@ declare namespace Api {
     mapping: { chain: string; ledger: string; key: boolean }[];
     notes: string[];
   };
-  type Report = Day & { summary: Summary; reports: string[] };
+  type Report = Day & { summary: Summary; reports: string[]; job: string | null };
   type Row = { cells: [string, string][]; tx_hash: string | null; asset: string; amount: string | null };
   type Break = {
     id: number;

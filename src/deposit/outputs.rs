@@ -21,7 +21,10 @@ use crate::{
 struct Outflow {
     tx_hash: Hash,
     block_number: u64,
+    /// Less openings, which `custody` never held.
     spent: Vec<Output>,
+    /// Of outputs whose spend an earlier scan has booked.
+    given_before: Amount,
     has_other_inputs: bool,
     change: Amount,
 }
@@ -42,7 +45,8 @@ pub async fn track(tx: &mut Tx, chain: ChainId, spans: &[Span], sightings: &mut 
     store::outputs::save(tx, chain, &changed).await?;
     store::outputs::add_payers(tx, &Vec::from_iter(books.payers)).await?;
     if !outflows.is_empty() {
-        let treasuries = store::outputs::treasuries(tx, chain).await?;
+        let known = store::outputs::treasuries(tx).await?.into_iter();
+        let treasuries: Vec<_> = known.filter(|(of, _)| *of == chain).map(|(_, treasury)| treasury).collect();
         treasury::book_mined(tx, chain, &sweeps(outflows, spans, &treasuries)).await?;
     }
     Ok(())
@@ -76,14 +80,16 @@ impl Books {
     /// Takes one transaction's inputs.
     fn apply(&mut self, inputs: &[Spend], sightings: &mut Vec<Sighting>) -> Option<Outflow> {
         let Spend { tx_hash, block_number, .. } = inputs[0];
-        let (mut funding, mut spent) = (Vec::new(), Vec::new());
+        let (mut funding, mut spent, mut spent_before) = (Vec::new(), Vec::new(), Vec::new());
         for (input, ordinal) in inputs.iter().zip(0..) {
             let Some(ours) = self.outputs.get_mut(&input.spent) else { continue };
             funding.push(ours.output);
+            if ours.origin != Origin::Opening {
+                if ours.spent_by.is_none() { &mut spent } else { &mut spent_before }.push(ours.output);
+            }
             if ours.spent_by.is_none() {
                 (ours.spent_in_block, ours.spent_by) = (Some(block_number), Some(tx_hash));
                 self.changed.insert(input.spent);
-                spent.push(ours.output);
                 let movement = Movement {
                     block_number,
                     tx_hash: Some(tx_hash),
@@ -103,6 +109,14 @@ impl Books {
             let funders: BTreeSet<_> = funding.iter().map(|output| output.address).collect();
             let payers = inputs.iter().filter_map(|input| input.payer).chain(funders.iter().copied());
             self.payers.extend(payers.map(|payer| (tx_hash, payer)));
+            // An input that shows no address may be that of a Taproot recipient, taking its change.
+            if inputs.iter().any(|input| input.payer.is_none() && !self.outputs.contains_key(&input.spent)) {
+                let deposits = arrivals.iter().filter_map(|(place, _)| sightings[*place].deposit.as_ref());
+                let taproot = deposits.filter(|it| {
+                    it.kind == TransferKind::Native && it.spelling.is_some_and(|it| it.script().is_p2tr())
+                });
+                self.payers.extend(taproot.map(|deposit| (tx_hash, deposit.address)));
+            }
             let returned: Vec<_> = arrivals.iter().filter(|(_, output)| funders.contains(&output.address)).collect();
             let worth = total(returned.iter().map(|(_, output)| output.amount));
             // If more came back than we gave, somebody else paid too. Those stay deposits, which policy holds.
@@ -114,8 +128,9 @@ impl Books {
                 }
             }
         }
-        let has_other_inputs = spent.len() < inputs.len();
-        (!spent.is_empty()).then_some(Outflow { tx_hash, block_number, spent, has_other_inputs, change })
+        let has_other_inputs = spent.len() + spent_before.len() < inputs.len();
+        let given_before = total(spent_before.iter().map(|output| output.amount));
+        (!spent.is_empty()).then_some(Outflow { tx_hash, block_number, spent, given_before, has_other_inputs, change })
     }
 }
 
@@ -125,17 +140,19 @@ fn sweeps(outflows: Vec<Outflow>, spans: &[Span], treasuries: &[ScriptAddress]) 
     for transfer in spans.iter().flat_map(|span| &span.blocks).flat_map(|block| &block.transfers) {
         paid.entry(transfer.tx_hash).and_modify(|outputs| outputs.push(transfer));
     }
-    let sweep = |Outflow { tx_hash, block_number, spent, has_other_inputs, change }| {
+    let sweep = |Outflow { tx_hash, block_number, spent, given_before, has_other_inputs, change }| {
         let outputs = &paid[&Some(tx_hash)];
         let paid_to = |key| total(outputs.iter().filter(|it| it.to == Some(key)).map(|it| it.amount));
         let treasury = *treasuries.iter().max_by_key(|treasury| paid_to(treasury.key()))?;
         let given = total(spent.iter().map(|output| output.amount));
-        let received = paid_to(treasury.key()).min(given.saturating_sub(change));
+        let all_given = given.saturating_add(given_before);
+        let received_of = |given: Amount| paid_to(treasury.key()).min(given.saturating_sub(change));
+        let received = received_of(all_given).saturating_sub(received_of(given_before));
         // What others' inputs were worth is not known, and so neither is the fee.
         let fee = if has_other_inputs {
             Amount::ZERO
         } else {
-            given.saturating_sub(total(outputs.iter().map(|it| it.amount)))
+            all_given.saturating_sub(total(outputs.iter().map(|it| it.amount)))
         };
         let mut sources = BTreeMap::<_, Amount>::new();
         for output in spent {

@@ -10,24 +10,35 @@ use crate::{
     catalog,
     config::Traces,
     lease::{Claim, Lease, Work},
-    model::{Alert, AlertKind, AssetId, Finality},
+    model::{Alert, AlertKind, AssetId, Finality, RESTORE_HALT},
     outbox,
+    source::Abilities,
     store::{self, Tx, chains::ChainState},
 };
 
 const PENDING_TOO_LONG: SignedDuration = SignedDuration::from_hours(24);
 
+impl Station {
+    /// Fails with `LeaseLost` unless the claim would succeed.
+    pub async fn check_claim(&self, claim: Claim<'_>) -> Result<()> {
+        Lease::check_claim(&mut self.store.read().await?, &Work::following(self.chain.id), claim).await
+    }
+}
+
 impl Follower {
     /// Checks the endpoints, then takes the lease. Nothing is stored unless both succeed.
     pub async fn start(station: Station, claim: Claim<'_>) -> Result<Self> {
-        let Station { chain, store, source, .. } = &station;
-        let work = Work::following(chain.id);
-        Lease::check_claim(&mut store.read().await?, &work, claim).await?;
-        let abilities = source.prepare().await?;
+        station.check_claim(claim).await?;
+        let abilities = station.source.prepare().await?;
+        Self::start_prepared(station, claim, abilities).await
+    }
 
+    /// For a source that was prepared earlier.
+    pub async fn start_prepared(station: Station, claim: Claim<'_>, abilities: Abilities) -> Result<Self> {
+        let Station { chain, store, .. } = &station;
         let mut tx = store.write().await?;
         let mut state = catalog::register_chain(&mut tx, chain).await?;
-        let lease = Lease::take(&mut tx, work, claim).await?;
+        let lease = Lease::take(&mut tx, Work::following(chain.id), claim).await?;
         catalog::register_assets(&mut tx, chain).await?;
         let scope = scope::settle(chain, &state, abilities.traces)?;
         if state.first_block.is_some_and(|first| chain.start_block < first) {
@@ -102,13 +113,13 @@ impl Follower {
         let overdue = oldest_pending.filter(|since| Timestamp::now().duration_since(*since) > PENDING_TOO_LONG);
         let overdue =
             overdue.map(|since| format!("a deposit has been pending since {since}: see whether the chain finalizes"));
-        let paused = self.condition().paused_because.clone().or(untagged);
-        let conditions = [
-            (AlertKind::Halted, state.halted_because.clone()),
-            (AlertKind::Paused, paused),
-            (AlertKind::NoTraces, blind),
-            (AlertKind::PendingTooLong, overdue),
-        ];
-        conditions.into_iter().filter_map(|(kind, message)| Some(Alert::new(kind, "", message?)))
+        let paused = self.condition().paused_because.clone().or(untagged.map(|why| Alert::paused(false, why)));
+        let halted = state
+            .halted_because
+            .as_ref()
+            .map(|why| Alert::new(AlertKind::Halted, if why.starts_with(RESTORE_HALT) { "restore" } else { "" }, why));
+        let others = [(AlertKind::NoTraces, blind), (AlertKind::PendingTooLong, overdue)];
+        let others = others.into_iter().filter_map(|(kind, message)| Some(Alert::new(kind, "", message?)));
+        halted.into_iter().chain(paused).chain(others)
     }
 }

@@ -30,7 +30,7 @@ use crate::{
     config::Chain,
     deposit::{self, Blocklist, Journal},
     lease::Lease,
-    model::Scope,
+    model::{Alert, Scope},
     source::{Source, SourceError, Survey},
     store::{Store, Tx, chains::ChainState},
 };
@@ -64,7 +64,7 @@ struct Condition {
     surveyed_at: Option<Instant>,
     head_number: Option<u64>,
     lacks_finalized: bool,
-    paused_because: Option<String>,
+    paused_because: Option<Alert>,
     rescan_paused_because: Option<String>,
 }
 
@@ -78,6 +78,11 @@ pub enum Step {
     Ahead,
     /// It waits for an operator, for this reason.
     Halted(String),
+}
+
+/// Blames the endpoints only for what they did.
+pub fn pause_alert(error: &anyhow::Error) -> Alert {
+    Alert::paused(!error.is::<SourceError>(), format!("{error:#}"))
 }
 
 impl Station {
@@ -117,8 +122,8 @@ impl Follower {
     }
 
     /// Says why the chain is not advancing, or that it is again. The next heartbeat makes it an alert.
-    pub fn set_paused(&self, because: Option<String>) {
-        self.condition().paused_because = because;
+    pub fn set_paused(&self, because: Option<&anyhow::Error>) {
+        self.condition().paused_because = because.map(pause_alert);
     }
 
     pub fn set_rescan_paused(&self, because: Option<String>) {

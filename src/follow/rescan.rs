@@ -33,6 +33,10 @@ impl Follower {
             return Ok(false);
         };
 
+        if rescan.has_yet_to_seek_spends() && self.pass_unless_spent(rescan).await? {
+            return Ok(true);
+        }
+
         let last = cursor.at.number.min(*rescan.blocks.end()).min(rescan.next_block + BLOCKS_A_STRETCH - 1);
         let mut batches = Batches::new(source.clone().fetch(rescan.next_block..=last, self.scope_of(rescan)));
         while let Some(batch) = batches.next().await? {
@@ -41,6 +45,19 @@ impl Follower {
             }
         }
         Ok(true)
+    }
+
+    /// Asking after the outputs takes a moment, where reading every block since an old deposit takes hours.
+    async fn pass_unless_spent(&self, rescan: &Rescan) -> Result<bool> {
+        let (Station { chain, store, source, .. }, last) = (&self.station, *rescan.blocks.end());
+        let outputs = store::outputs::unspent_before(&mut store.read().await?, chain.id, rescan.next_block).await?;
+        if !source.are_unspent(&outputs, last).await? {
+            return Ok(false);
+        }
+        let mut tx = store.write().await?;
+        self.fenced(&mut tx).await?;
+        store::rescans::advance(&mut tx, rescan.id, rescan.next_block, last + 1, 0).await?;
+        tx.commit().await.map(|()| true)
     }
 
     fn scope_of(&self, rescan: &Rescan) -> Scope {

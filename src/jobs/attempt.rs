@@ -63,6 +63,7 @@ async fn through_stages(run: &Run<'_>, stages: &dyn Stages, task: &mut Task) -> 
         store::days::run_with_reports(&mut run.store.read().await?, task.window_end, &run.report_folder()).await?;
     report.extend([
         ("run".into(), json!(day)),
+        ("verdict".into(), json!(compared.summary.verdict)),
         ("folder".into(), json!(in_archive(&run.folder))),
         ("files".into(), json!(files)),
     ]);

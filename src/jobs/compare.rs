@@ -43,7 +43,7 @@ pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Resu
         memory.save(&mut tx).await?;
     }
     let day = closing::record(&mut tx, &compared.summary, findings).await?;
-    store::days::set_report_folder(&mut tx, day.id, &run.report_folder()).await?;
+    store::days::set_job(&mut tx, day.id, &run.job.name, &run.report_folder()).await?;
     tx.commit().await.map(|()| compared)
 }
 

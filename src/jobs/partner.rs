@@ -11,8 +11,9 @@ use super::{
 };
 use crate::transfer::{
     Channels,
-    compare::{Evidence, read_statement},
+    compare::Evidence,
     matched::{self, Gathered},
+    recover::Paused,
     signature::MAX_CLOCK_GAP,
 };
 
@@ -23,14 +24,17 @@ pub(super) async fn obtain(run: &Run<'_>, channel: &str, statement: Option<PathB
     let complete_at = window.end + MAX_CLOCK_GAP;
     ensure!(complete_at <= Timestamp::now(), Wait::ForWindow(format!("transfers may arrive until {complete_at}")));
     let link = channels.named(channel)?;
-    let evidence = match statement {
-        Some(path) => read_statement(link, &path, &window)?,
-        None if run.job.totals => Evidence::Totals,
-        None => Evidence::Detail,
-    };
+    let evidence = Evidence::choose(link, statement.as_deref(), run.job.totals, &window)?;
     let lines = run.folder.join(archive::LEDGER).join(format!("lines_{}.csv", stem(run.task.file_name.as_str())));
     let files = [run.chain_path(), lines];
-    matched::gather(link, &window, &evidence, &files).await?.save(&run.folder.join(archive::RESULTS))?;
+    let wait_out_pause = |error: anyhow::Error| match error.downcast_ref::<Paused>() {
+        Some(paused) => Wait::ForWindow(paused.to_string()).into(),
+        None => error,
+    };
+    matched::gather(link, &window, &evidence, &files)
+        .await
+        .map_err(wait_out_pause)?
+        .save(&run.folder.join(archive::RESULTS))?;
     let [ours, theirs] = files;
     Ok(Inputs { ledger: theirs, chain: Some(ours) })
 }

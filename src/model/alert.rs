@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+/// How the reason begins for which `restored` halts a chain.
+pub const RESTORE_HALT: &str = "a backup was restored";
+
 /// One condition on one chain. It is raised once and stays open while it holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Alert {
@@ -62,5 +65,10 @@ impl AlertKind {
 impl Alert {
     pub fn new(kind: AlertKind, subject: impl Into<String>, message: impl Into<String>) -> Self {
         Self { kind, subject: subject.into(), message: message.into() }
+    }
+
+    /// The chain cannot advance: for a reason of chaintally's own, or else for one of its endpoints.
+    pub fn paused(is_own_fault: bool, message: impl Into<String>) -> Self {
+        Self::new(AlertKind::Paused, if is_own_fault { "chaintally" } else { "" }, message)
     }
 }

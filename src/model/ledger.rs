@@ -28,6 +28,8 @@ pub enum Account {
     Platform,
     /// What partners owe for transfers.
     Partner,
+    /// What partners have paid of that, less what we have paid them.
+    Repayments,
     /// The other side of corrections.
     Adjustments,
     /// What sweeps have delivered.

@@ -24,7 +24,7 @@ mod user;
 
 pub use act::Act;
 pub use address::{DEPOSIT_ACCOUNT, TypedAddress, Xpub, address_of};
-pub use alert::{Alert, AlertKind};
+pub use alert::{Alert, AlertKind, RESTORE_HALT};
 pub use alloy::primitives::{Address, B256 as Hash};
 pub use amount::{Amount, AmountError, Balance, write_whole_units};
 pub use chain::{AssetId, BlockRef, ChainId, Checkpoint, Finality, Header, Scope, SourceMode};
@@ -43,4 +43,4 @@ pub use spelling::{AnyAddress, ScriptAddress, key_of};
 pub use sweep::{Attempt, Committee, GasPrice, Payment, Sweep, SweepOutcome, SweepState};
 pub use task::{FileName, Task, TaskState, Trigger};
 pub use transfer::{Block, Span, Transfer, TransferKind};
-pub use user::{check_name, check_user_id};
+pub use user::{check_name, check_user_id, is_invisible};

@@ -69,7 +69,7 @@ async fn work(station: &Station, follower: &Follower) -> Result<()> {
                 let may_pass =
                     error.downcast_ref().is_some_and(|error| !matches!(error, SourceError::Misconfigured(_)));
                 if !may_pass || failures == MAX_FAILURES {
-                    follower.set_paused(may_pass.then(|| format!("{error:#}")));
+                    follower.set_paused(may_pass.then_some(&error));
                     return Err(error);
                 }
                 tracing::debug!("trying again: {error:#}");

@@ -2,7 +2,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
@@ -11,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 use super::repeat::{Pace, keep_lease, repeat};
 use crate::{
     audit,
-    follow::{Follower, Station, Step},
+    follow::{Follower, Station, Step, pause_alert},
     lease::{Claim, LeaseLost, STANDBY_POLL},
-    model::{Alert, AlertKind},
+    model::AlertKind,
     outbox,
-    source::SourceError,
-    store,
+    source::{Abilities, SourceError},
+    store::{self, chains::ChainState},
 };
 
 const RETRY_START_AFTER: Duration = Duration::from_secs(2);
@@ -24,10 +24,10 @@ const RETRY_START_AFTER: Duration = Duration::from_secs(2);
 const ALERT_AFTER: Duration = Duration::from_secs(30);
 const RETRY_AUDIT_AFTER: Duration = Duration::from_secs(600);
 
-/// Runs until `stop`. It fails only if the configuration does not fit the chain.
+/// Runs until `stop`. It fails only if the configuration does not fit a chain that was never followed.
 pub async fn keep_following(station: &Station, instance: &str, stop: &CancellationToken) -> Result<()> {
-    let mut claim = Claim::Resume(instance);
-    while let Some(follower) = stop.run_until_cancelled(start(station, claim)).await.transpose()? {
+    let (mut claim, mut abilities) = (Claim::Resume(instance), None);
+    while let Some(follower) = stop.run_until_cancelled(start(station, claim, &mut abilities)).await.transpose()? {
         tracing::info!("following");
         let (failing_since, poll) = (Mutex::new(None), station.chain.poll_interval);
         let rescan_failing_since = Mutex::new(None);
@@ -49,18 +49,23 @@ pub async fn keep_following(station: &Station, instance: &str, stop: &Cancellati
     Ok(())
 }
 
-async fn start(station: &Station, claim: Claim<'_>) -> Result<Follower> {
+async fn start(station: &Station, claim: Claim<'_>, abilities: &mut Option<Abilities>) -> Result<Follower> {
     let (mut logged, mut failing_since) = (String::new(), None);
     loop {
-        let error = match Follower::start(station.clone(), claim).await {
-            Err(error) if !matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) => error,
-            outcome => return outcome,
+        let error = match try_to_start(station, claim, abilities).await {
+            Ok(follower) => return Ok(follower),
+            Err(error) => error,
         };
+        // A node that is syncing anew also lacks a token's code, so a chain that has been followed waits for it.
+        if matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) && is_new(station).await.unwrap_or(false)
+        {
+            return Err(error);
+        }
         let (standing_by, failure) = (error.is::<LeaseLost>(), format!("{error:#}"));
         failing_since = (!standing_by).then(|| failing_since.unwrap_or_else(Instant::now));
         if failing_since.is_some_and(|since| since.elapsed() >= ALERT_AFTER) {
             // If the database is what fails, the log below is all that can be said.
-            _ = alert_unstarted(station, &failure).await;
+            _ = alert_unstarted(station, &error).await;
         }
         if !standing_by && failure != logged {
             tracing::error!("cannot start following, and will try again: {failure}");
@@ -70,13 +75,36 @@ async fn start(station: &Station, claim: Claim<'_>) -> Result<Follower> {
     }
 }
 
-/// The first heartbeat of whoever comes to follow the chain clears it.
-async fn alert_unstarted(station: &Station, failure: &str) -> Result<()> {
-    let mut tx = station.store.write().await?;
-    if !store::chains::find(&mut tx, station.chain.id).await?.is_some_and(|state| state.is_leased()) {
-        let paused = [Alert::new(AlertKind::Paused, "", failure)];
-        outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::Paused, &paused).await?;
+/// The endpoints are tried out once, while standing by: with one that hangs, that takes longer than a hand-over may.
+async fn try_to_start(station: &Station, claim: Claim<'_>, prepared: &mut Option<Abilities>) -> Result<Follower> {
+    let was_prepared = prepared.is_some();
+    let abilities = match *prepared {
+        Some(abilities) => abilities,
+        None => *prepared.insert(station.source.prepare().await?),
+    };
+    station.check_claim(claim).await?;
+    if was_prepared {
+        station.source.survey().await.inspect_err(|_| *prepared = None)?;
     }
+    Follower::start_prepared(station.clone(), claim, abilities).await
+}
+
+async fn is_new(station: &Station) -> Result<bool> {
+    let state = store::chains::find(&mut station.store.read().await?, station.chain.id).await?;
+    Ok(state.is_none_or(|state| state.scope.is_none()))
+}
+
+/// The first heartbeat of whoever comes to follow the chain clears it.
+async fn alert_unstarted(station: &Station, failure: &Error) -> Result<()> {
+    let mut tx = station.store.write().await?;
+    let state = store::chains::find(&mut tx, station.chain.id).await?;
+    if state.as_ref().is_some_and(ChainState::is_leased) {
+        return Ok(());
+    }
+    if let Some(state) = state {
+        store::chains::save(&mut tx, &ChainState { endpoints: station.source.health(), ..state }).await?;
+    }
+    outbox::alerts::update(&mut tx, &station.chain, |kind| kind == AlertKind::Paused, &[pause_alert(failure)]).await?;
     tx.commit().await
 }
 
@@ -89,13 +117,13 @@ async fn follow(follower: &Follower, failing_since: &Mutex<Option<Instant>>) -> 
 async fn rescan(follower: &Follower, failing_since: &Mutex<Option<Instant>>) -> Result<Pace> {
     let more = follower.rescan_step().await;
     let advice =
-        |why| format!("a rescan is stuck, and audits wait for it: {why}; or cancel it, and rescan with --no-traces");
+        |why| format!("a rescan is stuck, and audits wait for it: {why:#}; or cancel it, and rescan with --no-traces");
     follower.set_rescan_paused(worth_an_alert(more.as_ref().err(), failing_since).map(advice));
     Ok(if more? { Pace::AtOnce } else { Pace::Idle })
 }
 
-/// The failure in words, unless it is an outage that has only just begun.
-fn worth_an_alert(failure: Option<&anyhow::Error>, failing_since: &Mutex<Option<Instant>>) -> Option<String> {
+/// The failure, unless it is an outage that has only just begun.
+fn worth_an_alert<'a>(failure: Option<&'a Error>, failing_since: &Mutex<Option<Instant>>) -> Option<&'a Error> {
     let mut failing_since = failing_since.lock().expect("no holder panics");
     let since = failing_since.take().unwrap_or_else(Instant::now);
     let (error, now) = (failure?, Instant::now());
@@ -103,7 +131,7 @@ fn worth_an_alert(failure: Option<&anyhow::Error>, failing_since: &Mutex<Option<
     // Once it is an alert it stays one, until a step succeeds.
     let since = if is_outage { since } else { now.checked_sub(ALERT_AFTER).unwrap_or(since) };
     *failing_since = Some(since);
-    (!is_outage || since.elapsed() >= ALERT_AFTER).then(|| format!("{error:#}"))
+    (!is_outage || since.elapsed() >= ALERT_AFTER).then_some(error)
 }
 
 async fn audit_if_due(station: &Station) -> Result<Pace> {

@@ -1,4 +1,4 @@
-//! What `run` does for its own sake: it samples the lag, prunes history, and tells systemd that it is well.
+//! What `run` does by the clock: it samples the lag, follows up breaks, prunes history, and tells systemd that it is well.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,8 +6,9 @@ use sd_notify::NotifyState;
 use tokio::{task::JoinSet, time::sleep};
 
 use super::{Pace, Service, repeat};
-use crate::{lag, retention, watchdog};
+use crate::{closing, lag, retention, watchdog};
 
+const FOLLOW_UP_EVERY: Duration = Duration::from_secs(60);
 const PRUNE_EVERY: Duration = Duration::from_secs(3_600);
 const CHECK_TASKS_EVERY: Duration = Duration::from_secs(5);
 
@@ -22,6 +23,11 @@ pub fn start_upkeep(service: &Arc<Service>) -> JoinSet<()> {
     tasks.spawn(async move {
         let step = || async { retention::prune(&pruned.store, pruned.config.retention).await.map(|()| Pace::Idle) };
         repeat("pruning", PRUNE_EVERY, step).await;
+    });
+    let store = service.store.clone();
+    tasks.spawn(async move {
+        let step = || async { closing::refresh(&store).await.map(|()| Pace::Idle) };
+        repeat("following up breaks", FOLLOW_UP_EVERY, step).await;
     });
     tasks.spawn(report_to_systemd());
     tasks

@@ -3,9 +3,10 @@
 use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
+use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 use tempfile::NamedTempFile;
 
-use super::{Pools, Store};
+use super::{Pools, Store, original};
 
 impl Store {
     /// One consistent snapshot, which holds up no other process. The file appears only once it is complete.
@@ -20,6 +21,9 @@ impl Store {
             let partial = NamedTempFile::new_in(folder)?;
             let name = partial.path().to_str().context("its name is not UTF-8")?;
             sqlx::query("VACUUM INTO $1").bind(name).execute(writer).await?;
+            let mut copy = SqliteConnectOptions::new().filename(name).connect().await?;
+            sqlx::query(original::MARK_AS_COPY).execute(&mut copy).await?;
+            copy.close().await?;
             partial.persist_noclobber(&path)?.sync_all()?;
             anyhow::Ok(File::open(folder)?.sync_all()?)
         };

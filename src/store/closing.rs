@@ -95,6 +95,13 @@ pub enum BreakState {
     Superseded,
 }
 
+impl FoundRow {
+    /// Empty if there is no such column.
+    pub fn cell(&self, column: &str) -> &str {
+        self.cells.iter().find(|(name, _)| name == column).map_or("", |(_, cell)| cell)
+    }
+}
+
 text_columns!(DayState, BreakState);
 column!(Text, text, Finding, |finding| serde_json::json!(finding).to_string(), serde_json::from_str::<Finding>);
 from_row!(DayRun { id, source, from, to, name, ran_at, of_deposits, status, signed_by, reopened_because });
@@ -103,6 +110,7 @@ from_row!(Break { id, source, from, to, finding, status, note, opened_at, due_at
 const RUN: &str =
     "SELECT seq, source, window_start, window_end, name, ran_at, of_deposits, status, signed_by, reopened_because
     FROM day_run";
+pub(super) const UNSETTLED: &str = "status IN ('in_transit', 'open')";
 pub(super) const BREAK: &str =
     "source, window_start, window_end, finding, status, note, opened_at, due_at, closed_at, cleared_from";
 
@@ -160,8 +168,7 @@ pub async fn find_break(tx: &mut Tx, id: u64) -> Result<Option<Break>> {
 
 /// Those that are open or in transit, oldest first.
 pub async fn unsettled(tx: &mut Tx) -> Result<Vec<Break>> {
-    let sql =
-        format!("SELECT seq, {BREAK} FROM day_break WHERE status IN ('in_transit', 'open') ORDER BY window_start, seq");
+    let sql = format!("SELECT seq, {BREAK} FROM day_break WHERE {UNSETTLED} ORDER BY window_start, seq");
     tx.all(&sql, params![]).await
 }
 
@@ -177,8 +184,10 @@ pub async fn breaks_within(tx: &mut Tx, times: &Range<Timestamp>) -> Result<Vec<
 /// before, and the unsettled.
 pub async fn bearing_on(tx: &mut Tx, run: &DayRun) -> Result<Vec<Break>> {
     let sql = format!(
-        "SELECT seq, {BREAK} FROM day_break WHERE source = $1 AND status <> 'superseded' AND (status IN ('in_transit', 'open')
-        OR (window_end >= $2 AND window_start < $3) OR (cleared_from >= $2 AND cleared_from < $3)) ORDER BY seq"
+        "SELECT seq, {BREAK} FROM day_break WHERE source || '' = $1 AND status <> 'superseded' AND seq IN (
+            SELECT seq FROM day_break WHERE {UNSETTLED}
+            UNION SELECT seq FROM day_break WHERE window_end >= $2 AND window_start < $3
+            UNION SELECT seq FROM day_break WHERE cleared_from >= $2 AND cleared_from < $3) ORDER BY seq"
     );
     tx.all(&sql, params![run.source, run.from, run.to]).await
 }

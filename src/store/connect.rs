@@ -11,7 +11,7 @@ use sqlx::{
 };
 use tokio::sync::watch;
 
-use super::{Pools, Store, relocate, schema, turn::Writer};
+use super::{Pools, Store, original, relocate, schema, turn::Writer};
 use crate::config::{Database, Secret};
 
 const READERS: u32 = 8;
@@ -26,12 +26,22 @@ const UNKNOWN_DATABASE: &str = "3D000";
 impl Store {
     /// Opens an existing database and brings its schema up to date.
     pub async fn open(database: &Database) -> Result<Self> {
+        Self::connect(database, false).await?.unless_a_copy().await
+    }
+
+    /// Like `open`, but also takes a restored backup.
+    pub async fn open_copy(database: &Database) -> Result<Self> {
         Self::connect(database, false).await
     }
 
     /// Like `open`, but makes what is missing.
     pub async fn create(database: &Database) -> Result<Self> {
-        Self::connect(database, true).await
+        Self::connect(database, true).await?.unless_a_copy().await
+    }
+
+    async fn unless_a_copy(self) -> Result<Self> {
+        original::check(&mut self.read().await?).await?;
+        Ok(self)
     }
 
     async fn connect(database: &Database, may_create: bool) -> Result<Self> {
@@ -59,7 +69,7 @@ impl Store {
             outcome => outcome?,
         }
         schema::migrate(&store, false).await?;
-        Ok(store)
+        store.unless_a_copy().await
     }
 
     /// A PostgreSQL database, made if it is missing, and otherwise left as it is.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::{
     Keyset, Tx,
-    closing::{self, BREAK, Break, BreakState, DayRun},
+    closing::{self, BREAK, Break, BreakState, DayRun, UNSETTLED},
     listing::Listing,
 };
 
@@ -19,8 +19,6 @@ pub struct BreakCount {
 }
 
 from_row!(BreakCount { source, from, to, status, count });
-
-const UNSETTLED: &str = "status IN ('in_transit', 'open')";
 
 pub async fn count_unsettled(tx: &mut Tx) -> Result<Vec<BreakCount>> {
     let columns = "source, window_start, window_end, status";
@@ -56,8 +54,13 @@ pub async fn report_folder(tx: &mut Tx, run: u64) -> Result<Option<String>> {
     tx.one("SELECT report_folder FROM day_run WHERE seq = $1", params![run]).await
 }
 
-pub async fn set_report_folder(tx: &mut Tx, run: u64, folder: &str) -> Result<()> {
-    tx.execute("UPDATE day_run SET report_folder = $2 WHERE seq = $1", params![run, folder]).await.map(drop)
+pub async fn job(tx: &mut Tx, run: u64) -> Result<Option<String>> {
+    tx.one("SELECT job FROM day_run WHERE seq = $1", params![run]).await
+}
+
+pub async fn set_job(tx: &mut Tx, run: u64, job: &str, report_folder: &str) -> Result<()> {
+    let sql = "UPDATE day_run SET job = $2, report_folder = $3 WHERE seq = $1";
+    tx.execute(sql, params![run, job, report_folder]).await.map(drop)
 }
 
 /// The run whose reports are in this folder. Its window's end is what finds it quickly.

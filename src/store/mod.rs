@@ -37,6 +37,7 @@ pub mod leases;
 pub mod ledger;
 pub mod movements;
 pub mod operations;
+pub mod original;
 pub mod outbox;
 pub mod outputs;
 pub mod rescans;

@@ -80,8 +80,17 @@ pub async fn sweepable(tx: &mut Tx, chain: ChainId, wallet: Address) -> Result<V
         JOIN deposit_record d ON d.tx_hash = o.tx_hash AND d.vout = o.vout AND d.chain_id + 0 = o.chain_id
         JOIN deposit_address a ON a.address = o.address AND a.wallet = $2
         WHERE o.chain_id = $1 AND o.spent_in_block IS NULL AND d.status || '' = 'credited'
-        ORDER BY o.block_number, o.tx_hash, o.vout";
+        ORDER BY o.block_number + 0, o.tx_hash, o.vout";
     tx.all(sql, params![chain, wallet]).await
+}
+
+pub async fn unspent_before(tx: &mut Tx, chain: ChainId, block_number: u64) -> Result<Vec<OutPoint>> {
+    let sql = "SELECT tx_hash, vout FROM output_record WHERE chain_id = $1 AND spent_in_block IS NULL AND block_number + 0 < $2";
+    tx.all(sql, params![chain, block_number]).await
+}
+
+pub async fn count_unspent(tx: &mut Tx, chain: ChainId) -> Result<u64> {
+    tx.one("SELECT COUNT(*) FROM output_record WHERE chain_id = $1 AND spent_in_block IS NULL", params![chain]).await
 }
 
 /// Forgets what this block and later ones created and spent.
@@ -108,6 +117,6 @@ pub async fn add_treasury(tx: &mut Tx, chain: ChainId, treasury: ScriptAddress) 
     tx.insert("sweep_treasury (chain_id, spelling)", vec![params![chain, treasury]], "ON CONFLICT DO NOTHING").await
 }
 
-pub async fn treasuries(tx: &mut Tx, chain: ChainId) -> Result<Vec<ScriptAddress>> {
-    tx.all("SELECT spelling FROM sweep_treasury WHERE chain_id = $1", params![chain]).await
+pub async fn treasuries(tx: &mut Tx) -> Result<Vec<(ChainId, ScriptAddress)>> {
+    tx.all("SELECT chain_id, spelling FROM sweep_treasury", params![]).await
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use super::{
-    Store, Tx, connect, schema,
+    Store, Tx, connect, original, schema,
     value::{Row, Value},
 };
 use crate::{config::Secret, progress::Progress};
@@ -56,8 +56,8 @@ async fn relocate(source: &Store, url: &Secret) -> Result<BTreeMap<String, u64>>
         ensure!(moved_to.is_none(), "this database has moved to {place} already: set `database` to that");
         bail!("{place} has chaintally's tables already: name a new or empty database, and do not run `init` on it");
     }
-    // Nobody else can use it yet, and reading a large file takes its time.
-    to.script("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_user_timeout = 0".into()).await?;
+    // Reading a large file takes its time.
+    to.allow_idling().await?;
     schema::apply(&mut to).await?;
 
     let (tables, mut copied) = (tables(&mut from).await?, Vec::new());
@@ -69,6 +69,7 @@ async fn relocate(source: &Store, url: &Secret) -> Result<BTreeMap<String, u64>>
         ensure!(table.digest(&mut to).await? == *copied, "nothing was moved: the copy of {} differs", table.name);
     }
     continue_sequences(&mut from, &mut to).await?;
+    original::adopt(&mut to).await?;
     to.script("ANALYZE".into()).await?;
 
     if moved_to.is_none() {

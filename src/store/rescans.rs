@@ -34,7 +34,14 @@ pub struct Only {
 const COLUMNS: &str = "seq, first_block, last_block, next_block, tx_hash, first_address_seq, last_address_seq,
     without_traces, deposits_found";
 
+const NO_ADDRESS: RangeInclusive<u64> = 0..=0;
+
 impl Rescan {
+    /// Whether it only looks for spends, and has not begun.
+    pub fn has_yet_to_seek_spends(&self) -> bool {
+        self.only.addresses == Some(NO_ADDRESS) && self.next_block == *self.blocks.start()
+    }
+
     pub fn is_done(&self) -> bool {
         self.next_block > *self.blocks.end()
     }
@@ -51,7 +58,8 @@ pub async fn add(tx: &mut Tx, chain: ChainId, blocks: RangeInclusive<u64>, only:
 /// Queues the blocks that were followed after this one, for no address: any rescan notes the spends of our outputs.
 pub async fn add_for_spends(tx: &mut Tx, chain: &ChainState, after: u64) -> Result<()> {
     if let Some(cursor) = chain.position.cursor.filter(|cursor| cursor.at.number > after) {
-        add(tx, chain.id, after + 1..=cursor.at.number, &Only { addresses: Some(0..=0), ..Only::default() }).await?;
+        add(tx, chain.id, after + 1..=cursor.at.number, &Only { addresses: Some(NO_ADDRESS), ..Only::default() })
+            .await?;
     }
     Ok(())
 }

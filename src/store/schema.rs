@@ -25,8 +25,8 @@ const MIGRATIONS: &[Migration] = &[
     Migration { both: include_str!("../../migrations/0004_cut_off.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0005_tasks.sql"), sqlite: "", postgres: "" },
     Migration { both: include_str!("../../migrations/0006_sweeps.sql"), sqlite: "", postgres: "" },
-    Migration { both: include_str!("../../migrations/0008_closing.sql"), sqlite: "", postgres: "" },
-    Migration { both: include_str!("../../migrations/0007_transfers.sql"), sqlite: "", postgres: "" },
+    Migration { both: include_str!("../../migrations/0007_closing.sql"), sqlite: "", postgres: "" },
+    Migration { both: include_str!("../../migrations/0008_transfers.sql"), sqlite: "", postgres: "" },
     Migration {
         both: include_str!("../../migrations/0009_utxo.sql"),
         sqlite: "",

@@ -87,8 +87,8 @@ pub async fn revoke_mandate(tx: &mut Tx, digest: Hash) -> Result<bool> {
 
 /// The last sweep and transaction stored for the chain, by which a sweeper notices a second one.
 pub async fn last_ids(tx: &mut Tx, chain: ChainId) -> Result<(u64, u64)> {
-    let sql = "SELECT COALESCE((SELECT seq FROM sweep WHERE chain_id + 0 = $1 ORDER BY seq DESC LIMIT 1), 0),
-        COALESCE((SELECT seq FROM sweep_transaction WHERE chain_id + 0 = $1 ORDER BY seq DESC LIMIT 1), 0)";
+    let sql = "SELECT COALESCE((SELECT seq FROM sweep WHERE chain_id = $1 ORDER BY seq DESC LIMIT 1), 0),
+        COALESCE((SELECT seq FROM sweep_transaction WHERE chain_id = $1 ORDER BY seq DESC LIMIT 1), 0)";
     tx.one(sql, params![chain]).await
 }
 

@@ -14,7 +14,7 @@ use crate::model::{
     AssetId, Balance, ChainId, Flow, PartnerTransfer, RefusalCode, Settlement, StatementLine, Terms, TransferStatus,
 };
 
-text_columns!(Flow, RefusalCode, TransferStatus);
+text_columns!(Flow, Recovery, RefusalCode, TransferStatus);
 from_row!(Terms { payer_serial, time, from, to, asset, amount });
 from_row!(StatementLine { payer_serial, payee_serial, time_ms, from, to, asset, amount, status });
 
@@ -23,15 +23,27 @@ const COLUMNS: &str = "channel, direction, payer_serial, paid_at, payer_account,
 const LINE: &str =
     "payer_serial, COALESCE(payee_serial, ''), paid_at, payer_account, payee_account, asset, amount, status";
 
-/// Why a channel is paused.
+/// How far a channel has come since a backup was restored.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, utoipa::ToSchema, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Recovery {
+    /// Its records are incomplete, so nothing is sent, received or compared.
+    Paused,
+    /// The partner's statement is booked. Only new payouts wait.
+    Applied,
+    Resumed,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Restore {
     pub restored_at: Timestamp,
     /// The backup is no older than this.
     pub backup_at: Timestamp,
+    pub recovery: Recovery,
 }
 
-from_row!(Restore { restored_at, backup_at });
+from_row!(Restore { restored_at, backup_at, recovery });
 
 /// Fails if the channel has had this serial before.
 pub async fn add(tx: &mut Tx, t: &PartnerTransfer) -> Result<()> {
@@ -108,7 +120,7 @@ pub async fn page(
     keyset: Keyset,
 ) -> Result<Vec<(u64, PartnerTransfer)>> {
     let listing = Listing::of("transfer_record", "seq").along("status", status);
-    listing.filter("channel || '' =", channel).filter("direction || '' =", flow).page(tx, COLUMNS, keyset).await
+    listing.along("channel", channel).along("direction", flow).page(tx, COLUMNS, keyset).await
 }
 
 /// The lines of a span of the payer's milliseconds, by time and then serial, past the line `after`.
@@ -148,11 +160,13 @@ pub async fn set_owed(tx: &mut Tx, channel: &str, chain: ChainId, asset: AssetId
     tx.insert("partner_account (channel, chain_id, asset, owed)", vec![row], on_conflict).await
 }
 
-/// Whether the user has a balance or a deposit address.
-pub async fn is_known_user(tx: &mut Tx, user_id: &str) -> Result<bool> {
-    let sql = "SELECT user_id FROM user_account WHERE user_id = $1
-        UNION ALL SELECT user_id FROM deposit_address WHERE user_id = $1 LIMIT 1";
-    Ok(tx.first::<String>(sql, params![user_id]).await?.is_some())
+/// Its asset, and what it added to `owed`.
+pub async fn repayment(tx: &mut Tx, channel: &str, id: &str) -> Result<Option<(String, Balance)>> {
+    tx.first("SELECT asset, change FROM partner_repayment WHERE channel = $1 AND id = $2", params![channel, id]).await
+}
+
+pub async fn add_repayment(tx: &mut Tx, channel: &str, id: &str, asset: &str, change: Balance) -> Result<()> {
+    tx.insert("partner_repayment (channel, id, asset, change)", vec![params![channel, id, asset, change]], "").await
 }
 
 /// Returns the id that we have on the channel: this one, unless transfers were made under another.
@@ -163,21 +177,27 @@ pub async fn claim_id(tx: &mut Tx, channel: &str, our_id: &str) -> Result<String
     tx.one("SELECT our_id FROM transfer_channel WHERE channel = $1", params![channel]).await
 }
 
-/// Pauses every channel that has an id. One that is paused already keeps its earlier backup's time.
+/// Pauses every channel that has an id. One that has yet to resume keeps its earlier backup's time.
 pub async fn pause_all(tx: &mut Tx, now: Timestamp) -> Result<()> {
-    let sql = "UPDATE transfer_channel SET restored_at = $1,
-        backup_at = COALESCE(backup_at, (SELECT posted_at FROM ledger_entry ORDER BY seq DESC LIMIT 1), 0)";
+    let sql = "UPDATE transfer_channel SET restored_at = $1, recovery = 'paused', backup_at = COALESCE(
+        CASE WHEN recovery <> 'resumed' THEN backup_at END, (SELECT posted_at FROM ledger_entry ORDER BY seq DESC LIMIT 1), 0)";
     tx.execute(sql, params![now]).await.map(drop)
 }
 
-pub async fn paused(tx: &mut Tx, channel: &str) -> Result<Option<Restore>> {
-    let sql = "SELECT restored_at, backup_at FROM transfer_channel WHERE channel = $1 AND restored_at IS NOT NULL";
+pub async fn last_restore(tx: &mut Tx, channel: &str) -> Result<Option<Restore>> {
+    let sql =
+        "SELECT restored_at, backup_at, recovery FROM transfer_channel WHERE channel = $1 AND recovery IS NOT NULL";
     tx.first(sql, params![channel]).await
 }
 
-pub async fn resume(tx: &mut Tx, channel: &str) -> Result<()> {
-    let sql = "UPDATE transfer_channel SET restored_at = NULL, backup_at = NULL WHERE channel = $1";
-    tx.execute(sql, params![channel]).await.map(drop)
+pub async fn recovery(tx: &mut Tx, channel: &str) -> Result<Recovery> {
+    Ok(last_restore(tx, channel).await?.map_or(Recovery::Resumed, |restore| restore.recovery))
+}
+
+/// Changes nothing unless the channel stands at `from`.
+pub async fn advance_recovery(tx: &mut Tx, channel: &str, from: Recovery, to: Recovery) -> Result<()> {
+    let sql = "UPDATE transfer_channel SET recovery = $3 WHERE channel = $1 AND recovery = $2";
+    tx.execute(sql, params![channel, from, to]).await.map(drop)
 }
 
 impl FromRow for PartnerTransfer {

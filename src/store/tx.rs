@@ -1,4 +1,4 @@
-//! A transaction on either engine. This file alone knows how their dialects differ.
+//! A transaction on either engine.
 
 use std::io;
 
@@ -39,19 +39,23 @@ impl Tx {
     /// After an error the changes may have been made all the same, so a caller reads again before it repeats them.
     pub async fn commit(self) -> Result<()> {
         match self.connection {
-            Connection::Sqlite(tx) => tx.commit().await?,
-            Connection::Postgres(tx) => answered(tx.commit()).await?,
+            Connection::Sqlite(tx) => tx.commit().await,
+            Connection::Postgres(tx) => answered(tx.commit()).await,
         }
+        .inspect_err(count_failed_write)?;
         self.commits.send_replace(());
         Ok(())
     }
 
     /// Returns how many rows it changed. A list parameter is written `= ANY($n)`.
     pub(super) async fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<u64> {
-        Ok(match &mut self.connection {
-            Connection::Sqlite(tx) => on_sqlite(sql, params)?.execute(&mut **tx).await?.rows_affected(),
-            Connection::Postgres(tx) => answered(on_postgres(sql, params)?.execute(&mut **tx)).await?.rows_affected(),
-        })
+        let changed = match &mut self.connection {
+            Connection::Sqlite(tx) => on_sqlite(sql, params)?.execute(&mut **tx).await.map(|it| it.rows_affected()),
+            Connection::Postgres(tx) => {
+                answered(on_postgres(sql, params)?.execute(&mut **tx)).await.map(|it| it.rows_affected())
+            }
+        };
+        Ok(changed.inspect_err(count_failed_write)?)
     }
 
     pub(super) async fn all<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
@@ -83,7 +87,9 @@ impl Tx {
                 let arrays = postgres_arrays(rows.by_ref().take(POSTGRES_BATCH_ROWS), width)?;
                 let names: Vec<_> = (1..=width).map(|n| format!("${n}")).collect();
                 let sql = format!("INSERT INTO {into} SELECT * FROM unnest({}) {on_conflict}", names.join(", "));
-                answered(sqlx::query_with(AssertSqlSafe(sql), arrays).execute(&mut **tx)).await?;
+                answered(sqlx::query_with(AssertSqlSafe(sql), arrays).execute(&mut **tx))
+                    .await
+                    .inspect_err(count_failed_write)?;
             } else {
                 let count = SQLITE_BATCH_ROWS.min(1 << rows.len().ilog2());
                 let row = format!("({})", vec!["?"; width].join(","));
@@ -105,6 +111,14 @@ impl Tx {
         Ok(())
     }
 
+    /// Lifts the limit on a writer's pauses, for a database that nobody else uses yet.
+    pub async fn allow_idling(&mut self) -> Result<()> {
+        if self.is_sqlite() {
+            return Ok(());
+        }
+        self.script("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_user_timeout = 0".into()).await
+    }
+
     pub(super) fn is_sqlite(&self) -> bool {
         matches!(self.connection, Connection::Sqlite(_))
     }
@@ -119,6 +133,11 @@ impl Tx {
             }
         })
     }
+}
+
+/// On a full disk reads go on, so this is all that tells of it.
+fn count_failed_write(_: &sqlx::Error) {
+    metrics::counter!("chaintally_database_write_errors_total").increment(1);
 }
 
 /// A server that ended the connection while the network was cut will never answer, and nothing else tells us so.

@@ -17,6 +17,7 @@ use crate::{
     catalog,
     config::Chain,
     model::{Amount, Descriptor, Hash, ScriptAddress},
+    source::Source,
     store::{self, Store, outputs::Sweepable},
     utxo::{UtxoSource, digest},
 };
@@ -47,14 +48,17 @@ pub struct Plan {
 
 /// Absent if there is nothing to sweep.
 pub async fn plan(store: &Store, chain: &Chain, request: &Request) -> Result<Option<Plan>> {
-    let xpub = chain.xpub.as_ref().with_context(|| format!("{} has no xpub, so no key path is known", chain.name))?;
-    let descriptor = xpub.descriptor().context("an EVM chain has no outputs")?;
-    let mut tx = store.read().await?;
+    let mut tx = store.write().await?;
     catalog::check(&mut tx, chain).await?;
     let is_ours = !store::addresses::find(&mut tx, &[request.treasury.key()]).await?.is_empty();
     ensure!(!is_ours, "{} is a deposit address: give the treasury's", request.treasury);
-    let mut inputs = store::outputs::sweepable(&mut tx, chain.id, xpub.fingerprint()?).await?;
-    drop(tx);
+    // Even with nothing to plan: another wallet may move the outputs of imported addresses there.
+    store::outputs::add_treasury(&mut tx, chain.id, request.treasury).await?;
+    tx.commit().await?;
+
+    let Some(xpub) = &chain.xpub else { return Ok(None) };
+    let descriptor = xpub.descriptor().context("an EVM chain has no outputs")?;
+    let mut inputs = store::outputs::sweepable(&mut store.read().await?, chain.id, xpub.fingerprint()?).await?;
     if inputs.is_empty() {
         return Ok(None);
     }
@@ -74,9 +78,8 @@ pub async fn plan(store: &Store, chain: &Chain, request: &Request) -> Result<Opt
         notes.push(format!("{} more outputs are too small at this rate, or did not fit.", found - inputs.len()));
     }
     let outputs: Vec<_> = inputs.iter().map(|input| input.output.at).collect();
-    let all_unspent = node.are_unspent(&outputs).await?.iter().all(|unspent| *unspent);
     ensure!(
-        all_unspent,
+        node.are_unspent(&outputs, 0).await?,
         "the node says that some outputs are spent: run `chaintally sync`, and `audit` if that persists"
     );
 
@@ -98,10 +101,6 @@ pub async fn plan(store: &Store, chain: &Chain, request: &Request) -> Result<Opt
         "the estimated fee is more than a tenth of the amount: wait for lower fees, or give --fee-rate"
     );
     let psbt = with_keys(unsigned, &inputs, descriptor, &funding)?;
-
-    let mut tx = store.write().await?;
-    store::outputs::add_treasury(&mut tx, chain.id, request.treasury).await?;
-    tx.commit().await?;
     let [amount, fee] = [amount, fee].map(|amount| Amount::from(u128::from(amount.to_sat())));
     Ok(Some(Plan { psbt, amount, fee, fee_rate, notes }))
 }

@@ -217,8 +217,7 @@ fn trim(cell: &[u8]) -> &[u8] {
     if cell.is_ascii() {
         return cell;
     }
-    let invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}');
-    str::from_utf8(cell).map_or(cell, |text| text.trim_matches(invisible).as_bytes())
+    str::from_utf8(cell).map_or(cell, |text| text.trim_matches(crate::model::is_invisible).as_bytes())
 }
 
 /// A cell as text. A replacement character is where a decoder has already lost some.

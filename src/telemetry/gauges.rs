@@ -16,6 +16,8 @@ use crate::{
     store::{self, Store, Tx, closing::BreakState},
 };
 
+const SWEEP_BACKLOG: &str = "Addresses whose sweep is due and credits not yet seen by the sweeper, or unspent outputs.";
+
 pub(super) struct Gauges(PrometheusRecorder);
 
 /// The gauges that share some labels.
@@ -64,8 +66,9 @@ fn health(gauges: &Gauges, status: &ChainStatus) {
         let open = status.alerts.iter().filter(|alert| alert.kind == kind).count() as u64;
         gauges.of(&[chain, ("kind", &kind.to_string())]).set("open_alerts", open, "Alerts that `status` shows.");
     }
-    // Only a follower keeps the endpoints' health up to date.
-    for health in status.endpoints.iter().filter(|_| status.following) {
+    // Only a follower keeps the endpoints' health up to date, or an instance that fails to become one.
+    let is_current = status.following || status.alerts.iter().any(|alert| alert.kind == AlertKind::Paused);
+    for health in status.endpoints.iter().filter(|_| is_current) {
         let endpoint = ("endpoint", health.name.as_str());
         gauges.of(&[chain, endpoint]).set("endpoint_head_block", health.head, "The head that the endpoint last gave.");
         for state in EndpointState::iter() {
@@ -91,6 +94,9 @@ async fn books(gauges: &Gauges, tx: &mut Tx, chain: &Chain) -> Result<()> {
         .set("unaudited_seconds", unaudited_since.map(lag::seconds_since), "How long no audit has come to a conclusion.")
         .set("audit_interval_seconds", interval, "How often the chain is to be audited.");
 
+    if chain.id.network().is_some() {
+        gauges.of(&[label]).set("sweep_backlog", store::outputs::count_unspent(tx, chain.id).await?, SWEEP_BACKLOG);
+    }
     let Some(report) = store::figures::sweeper_report(tx, chain.id).await? else { return Ok(()) };
     let open = store::figures::open_sweeps(tx, chain.id).await?;
     let waiting = report.waiting + deposits(DepositState::Credited).saturating_sub(report.credited);
@@ -98,7 +104,7 @@ async fn books(gauges: &Gauges, tx: &mut Tx, chain: &Chain) -> Result<()> {
     let coins = chain.asset(AssetId::Native).map(|coin| report.gas_balance.to_decimal(coin.decimals).parse());
     gauges.of(&[label])
         .set("open_sweeps", open, "Sweeps that have begun and are not yet confirmed.")
-        .set("sweep_backlog", waiting, "Addresses whose sweep is due, and credits that the sweeper has yet to see.")
+        .set("sweep_backlog", waiting, SWEEP_BACKLOG)
         .set("gas_wallet_coins", Reading(coins.transpose()?), "The gas wallet's balance, in the native coin.")
         .set("last_sweeper_report_timestamp_seconds", report.at, "When the sweeper last reported.");
     Ok(())

@@ -37,7 +37,9 @@ impl Telemetry {
         describe_counter!("chaintally_reorgs_total", "Reorgs that this process unwound.");
         describe_histogram!("chaintally_reorg_depth_blocks", "How many indexed blocks a reorg removed.");
         describe_counter!("chaintally_task_stalls_total", "Steps that the watchdog dropped and began again.");
-        // `increase` misses the first reorg unless the series was there before it.
+        describe_counter!("chaintally_database_write_errors_total", "Writes and commits that failed.");
+        // `increase` misses the first count unless the series was there before it.
+        counter!("chaintally_database_write_errors_total").increment(0);
         for chain in &config.chains {
             counter!("chaintally_reorgs_total", "chain" => chain.name.clone()).increment(0);
             _ = histogram!("chaintally_reorg_depth_blocks", "chain" => chain.name.clone());

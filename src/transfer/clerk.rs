@@ -13,7 +13,7 @@ use super::{
 use crate::{
     config::Channel,
     model::{PartnerTransfer, Refusal, Settlement, Terms},
-    store::{self, Store, Tx},
+    store::{Store, Tx},
 };
 
 /// Bounds how long other writers wait for their turn.
@@ -80,7 +80,7 @@ impl Clerk {
     }
 
     async fn commit(&self, mut tx: Tx, batch: Vec<Waiting>) -> Result<()> {
-        let paused = store::transfers::paused(&mut tx, &self.channel.name).await?.map(|_| Paused);
+        let paused = Paused::of(&mut tx, &self.channel.name).await?;
         let mut answers = Vec::with_capacity(batch.len());
         for (write, sender) in batch {
             let written = match write {

@@ -140,12 +140,15 @@ fn listed(lines: &[(Flow, StatementLine)], flow: Flow, span: &Span) -> impl Iter
     lines.iter().filter(wanted).map(|(_, line)| line.clone())
 }
 
-/// Reads a partner's statement file of this window.
-pub fn read_statement(link: &Link, path: &Path, window: &Window) -> Result<Evidence> {
-    let (window, lines) = (statement::closed(window)?, read_lines(link, path)?);
-    let fits = lines.is_empty() || lines.iter().any(|(_, line)| window.contains(&line.time_ms));
-    ensure!(fits, "{} has no line in this window: is it the right day's file?", path.display());
-    Ok(Evidence::File(lines))
+impl Evidence {
+    /// The partner's statement file of this window, or without one its API.
+    pub fn choose(link: &Link, file: Option<&Path>, totals_first: bool, window: &Window) -> Result<Self> {
+        let Some(path) = file else { return Ok(if totals_first { Self::Totals } else { Self::Detail }) };
+        let (window, lines) = (statement::closed(window)?, read_lines(link, path)?);
+        let fits = lines.is_empty() || lines.iter().any(|(_, line)| window.contains(&line.time_ms));
+        ensure!(fits, "{} has no line in this window: is it the right day's file?", path.display());
+        Ok(Self::File(lines))
+    }
 }
 
 /// Lines that the file lists as refused are passed over.

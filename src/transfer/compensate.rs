@@ -23,7 +23,7 @@ pub async fn retry_due(link: &Arc<Link>) -> Result<()> {
     let (mut calls, mut asked) = (JoinSet::new(), HashSet::new());
     loop {
         let mut tx = link.store.read().await?;
-        if store::transfers::paused(&mut tx, name).await?.is_none() {
+        if Paused::of(&mut tx, name).await? != Some(Paused::Wholly) {
             for transfer in store::transfers::due(&mut tx, name, outbox::now(), limit).await? {
                 let id = transfer.request_id.context("only transfers that we pay are ever due")?;
                 if asked.insert(id.clone()) {
@@ -60,8 +60,8 @@ pub async fn watch(channels: &Channels, config: &Config, store: &Store) -> Resul
     let (mut tx, mut stuck) = (store.read().await?, Vec::new());
     for link in channels.all() {
         let (name, patience) = (&link.channel.name, link.channel.alert_after);
-        if store::transfers::paused(&mut tx, name).await?.is_some() {
-            let alert = Alert::new(AlertKind::TransferStuck, name, format!("{name}: {Paused}"));
+        if let Some(paused) = Paused::of(&mut tx, name).await? {
+            let alert = Alert::new(AlertKind::TransferStuck, name, format!("{name}: {paused}"));
             let chains: HashSet<_> = link.channel.assets.iter().map(|asset| asset.chain).collect();
             stuck.extend(chains.into_iter().map(|chain| (chain, alert.clone())));
             continue;

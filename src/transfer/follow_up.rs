@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::{Link, statement};
+use super::{Link, recover::Paused, statement};
 use crate::{
     closing,
     model::{Flow, StatementLine, TransferStatus},
@@ -17,7 +17,7 @@ use crate::{
 /// Asks the partner about the channel's items. One clears when both sides have the same, and is a break otherwise.
 pub async fn follow_up(link: &Link) -> Result<()> {
     let name = link.channel.name.as_str();
-    if store::transfers::paused(&mut link.store.read().await?, name).await?.is_some() {
+    if Paused::of(&mut link.store.read().await?, name).await? == Some(Paused::Wholly) {
         return Ok(());
     }
     let items = store::closing::unsettled(&mut link.store.read().await?).await?;
@@ -86,6 +86,5 @@ fn is_of(item: &Break, channel: &str, flow: Flow) -> bool {
 }
 
 fn cell<'a>(item: &'a Break, column: &str) -> &'a str {
-    let mut cells = item.finding.chain.iter().flat_map(|row| &row.cells);
-    cells.find(|(name, _)| name == column).map_or("", |(_, cell)| cell)
+    item.finding.chain.as_ref().map_or("", |row| row.cell(column))
 }

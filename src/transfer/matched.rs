@@ -11,12 +11,16 @@ use serde::{Deserialize, Serialize};
 use super::{
     Link,
     compare::{Comparison, Evidence, compare},
-    follow_up, statement,
+    follow_up,
+    recover::Paused,
+    signature::MAX_CLOCK_GAP,
+    statement,
 };
 use crate::{
     closing::Findings,
     export::as_text,
     model::{Flow, StatementLine},
+    outbox,
     reconcile::{DecimalMark, Kind, Pair, Rules, SideRules, Summary, Verdict},
     store,
     window::Window,
@@ -56,6 +60,7 @@ pub async fn gather(
 ) -> Result<Gathered> {
     let span = statement::closed(window)?;
     let channel = link.channel.name.clone();
+    Paused::check_records(&mut link.store.read().await?, &channel).await?;
     // Their own windows may be closed, so a payer could otherwise hide a credit by backdating it.
     let late = store::transfers::credited_late(&mut link.store.read().await?, &channel, &span).await?;
     let directions = [
@@ -97,6 +102,9 @@ impl Gathered {
         summary.counts.in_transit += in_flight;
         if summary.verdict == Verdict::NoActivity && agreed + in_flight > 0 {
             summary.verdict = Verdict::Balanced;
+        }
+        if summary.window.as_ref().is_some_and(|window| outbox::now() < window.to + MAX_CLOCK_GAP) {
+            summary.notes.push("Transfers may arrive until five minutes after the window: compare again then.".into());
         }
         summary.notes.push(format!(
             "\"Chain\" is our record of transfers, and \"ledger\" is the partner's. The totals leave out those that \

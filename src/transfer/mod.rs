@@ -6,7 +6,7 @@
 //!          compensate └────┴─ anything else: unknown, and the funds stay frozen
 //! receive  verify ─► the first outcome of this serial, or decide one ─► sign
 //! compare  totals, tree, statement ─► the lines that differ ─► reconcile ─► follow up those in flight
-//! recover  a restored backup ─► pause ─► book what only the partner's statement has ─► resume
+//! recover  a restored backup ─► pause ─► book what only the partner's statement has ─► resume payouts
 //! ```
 
 mod clerk;
@@ -19,6 +19,7 @@ pub mod matched;
 pub mod pay;
 mod receive;
 pub mod recover;
+pub mod repay;
 mod serve;
 pub mod signature;
 pub mod statement;

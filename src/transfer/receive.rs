@@ -24,7 +24,7 @@ pub(super) async fn receive(tx: &mut Tx, channel: &Channel, paused: Option<Pause
         }
         return Ok(Written { transfer: first, is_new: false });
     }
-    paused.map_or(Ok(()), Err)?;
+    paused.filter(|paused| *paused == Paused::Wholly).map_or(Ok(()), Err)?;
     let now = outbox::now();
     // It would be credited now, and appear in no statement until then.
     Refusal::unless(terms.time <= now + MAX_CLOCK_GAP, || "time_ms is in the future: check both clocks".into())?;
@@ -50,7 +50,7 @@ pub async fn refuse(link: &Link, payer_serial: &str, act: &Act) -> Result<()> {
     check_code("serial", payer_serial)?;
     let (name, mut tx) = (&link.channel.name, link.store.write().await?);
     // The record of its credit may be among those that were lost.
-    store::transfers::paused(&mut tx, name).await?.map_or(Ok(()), |_| Err(Paused))?;
+    Paused::check_records(&mut tx, name).await?;
     let first = store::transfers::find(&mut tx, (name, Flow::In), payer_serial).await?;
     if let Some(ours) = first.and_then(|first| first.payee_serial()) {
         Err(Refusal::Conflict(format!(
@@ -76,7 +76,7 @@ async fn admit(tx: &mut Tx, channel: &Channel, terms: &Terms) -> Result<Result<(
     let owed = store::transfers::owed(tx, &channel.name, asset.chain, asset.id).await? + amount.into();
     Ok(if amount > asset.max_amount || owed > Balance::from(asset.max_owed) {
         Err(RefusalCode::LimitExceeded)
-    } else if !store::transfers::is_known_user(tx, &terms.to).await? {
+    } else if !store::search::knows_user(tx, &terms.to).await? {
         Err(RefusalCode::UnknownAccount)
     } else if !store::risk::frozen_among(tx, &[terms.to.as_str()]).await?.is_empty() {
         Err(RefusalCode::AccountFrozen)

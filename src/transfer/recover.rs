@@ -1,9 +1,10 @@
 //! Brings back, from the partner's statement, the transfers that a restored backup lacks.
 //!
-//! Until then the channel is paused both ways. Balances may hold what was paid out since the backup, and a payee that
-//! has forgotten its outcomes could credit a late copy of a transfer that it had refused.
+//! Until then the channel is paused both ways: a payee that has forgotten its outcomes could credit a late copy of a
+//! transfer that it had refused. Payouts wait longer, for an operator's word, because a balance may still hold what
+//! went to another partner, or to a debit that the platform has yet to repeat.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{collections::HashSet, ops::Range, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -22,15 +23,34 @@ use crate::{
     config::{Channel, Config},
     model::{Act, Amount, Flow, PartnerTransfer, Settlement, Stake, StatementLine, Terms, TransferStatus, check_code},
     outbox,
-    store::{self, Tx, closing::BreakState},
+    store::{self, Store, Tx, closing::BreakState, transfers::Recovery},
 };
 
 /// Bounds how long other writers wait for their turn.
 const LINES_AT_ONCE: usize = 128;
 
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the channel is paused, as a backup was restored: an operator must run `chaintally transfer recover`")]
-pub struct Paused;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Paused {
+    #[error("the channel is paused, as a backup was restored: an operator must run `chaintally transfer recover`")]
+    Wholly,
+    #[error("payouts are paused, as a backup was restored: an operator must run `chaintally transfer resume`")]
+    Payouts,
+}
+
+impl Paused {
+    pub(super) async fn of(tx: &mut Tx, channel: &str) -> Result<Option<Self>> {
+        Ok(match store::transfers::recovery(tx, channel).await? {
+            Recovery::Paused => Some(Self::Wholly),
+            Recovery::Applied => Some(Self::Payouts),
+            Recovery::Resumed => None,
+        })
+    }
+
+    /// Fails while the channel's records may lack transfers.
+    pub async fn check_records(tx: &mut Tx, channel: &str) -> Result<()> {
+        if Self::of(tx, channel).await? == Some(Self::Wholly) { Err(Self::Wholly.into()) } else { Ok(()) }
+    }
+}
 
 #[derive(Default, Serialize)]
 pub struct Recovered {
@@ -38,6 +58,8 @@ pub struct Recovered {
     pub received: u64,
     /// Serials on which the two sides disagree in a way that the restore does not explain.
     pub differing: Vec<String>,
+    /// Serials that we lack, and whose breaks a person has resolved, perhaps with an adjustment.
+    pub resolved: Vec<String>,
 }
 
 /// A line that is fit to be booked.
@@ -45,6 +67,7 @@ struct Booking {
     transfer: PartnerTransfer,
     stake: Stake,
     amount: Amount,
+    is_resolved: bool,
 }
 
 /// Pauses every channel. It must come before anything is added to the restored ledger.
@@ -55,27 +78,28 @@ pub async fn pause(tx: &mut Tx, config: &Config) -> Result<()> {
     store::transfers::pause_all(tx, outbox::now()).await
 }
 
-/// Applies the statement files, or without any what the partner's API says, and lifts the pause. Safe to run again.
+/// Applies the statement files, or without any what the partner's API says. Safe to run again.
 pub async fn recover(link: &Link, files: &[PathBuf], act: &Act) -> Result<Recovered> {
     let name = &link.channel.name;
-    let restore = store::transfers::paused(&mut link.store.read().await?, name).await?;
-    let restore = restore.with_context(|| format!("{name} is not paused: there is nothing to recover"))?;
+    let restore = store::transfers::last_restore(&mut link.store.read().await?, name).await?;
+    let restore = restore.with_context(|| format!("no backup of {name} was restored: there is nothing to recover"))?;
     // A signature is good for one gap, by a clock that may be off by another.
     let (quiet_at, now) = (restore.restored_at + 2 * MAX_CLOCK_GAP, outbox::now());
     ensure!(quiet_at <= now, "requests from before the restore can still arrive: run this again after {quiet_at:.0}");
 
     let backup_at = restore.backup_at - MAX_CLOCK_GAP;
     let lines = if files.is_empty() {
-        fetch_unmatched(link, millis(backup_at - MAX_AGE)..millis(now)).await?
+        fetch_unmatched(link, millis(backup_at - MAX_AGE)..millis(quiet_at)).await?
     } else {
         files.iter().map(|file| read_lines(link, file)).collect::<Result<Vec<_>>>()?.concat()
     };
     // The payer of one that is pending will ask again.
     let lines = lines.into_iter().filter(|(_, line)| line.status == TransferStatus::Succeeded);
-    let accounted_for = resolved_serials(link, backup_at - MAX_AGE..now).await?;
-    let bookings = lines.filter(|(_, line)| !accounted_for.contains(&line.payer_serial)).map(|(flow, line)| {
+    let resolved = resolved_lines(link, backup_at - MAX_AGE..now).await?;
+    let bookings = lines.map(|(flow, line)| {
         let serial = line.payer_serial.clone();
-        booking(&link.channel, flow, line)
+        let is_resolved = resolved.contains(&[flow.to_string(), serial.clone(), line.time_ms.to_string()]);
+        booking(&link.channel, flow, line, is_resolved)
             .with_context(|| format!("nothing was booked, because of the line {serial:?}"))
     });
 
@@ -83,14 +107,29 @@ pub async fn recover(link: &Link, files: &[PathBuf], act: &Act) -> Result<Recove
     for bookings in bookings.collect::<Result<Vec<_>>>()?.chunks(LINES_AT_ONCE) {
         let mut tx = link.store.write().await?;
         for booking in bookings {
-            book(&mut tx, booking, backup_at, &mut recovered).await?;
+            book(&mut tx, booking, backup_at..quiet_at, &mut recovered).await?;
         }
         tx.commit().await?;
     }
     let mut tx = link.store.write().await?;
-    store::transfers::resume(&mut tx, name).await?;
+    store::transfers::advance_recovery(&mut tx, name, Recovery::Paused, Recovery::Applied).await?;
     store::acts::record(&mut tx, act, "transfer.recover", name).await?;
     tx.commit().await.map(|()| recovered)
+}
+
+/// Lets users pay out again, on every channel at once.
+pub async fn resume(store: &Store, config: &Config, act: &Act) -> Result<()> {
+    let mut tx = store.write().await?;
+    for Channel { name, .. } in &config.channels {
+        let is_applied = Paused::of(&mut tx, name).await? != Some(Paused::Wholly);
+        ensure!(
+            is_applied,
+            "balances may hold what was paid to {name}: run `chaintally transfer recover {name}` first"
+        );
+        store::transfers::advance_recovery(&mut tx, name, Recovery::Applied, Recovery::Resumed).await?;
+    }
+    store::acts::record(&mut tx, act, "transfer.resume", "payouts").await?;
+    tx.commit().await
 }
 
 /// The partner's lines, less those that equal hashes show us to have.
@@ -106,16 +145,15 @@ async fn fetch_unmatched(link: &Link, times: Span) -> Result<Vec<(Flow, Statemen
     Ok(lines)
 }
 
-/// A person has accounted for these breaks, perhaps with an adjustment that booking them would double.
-async fn resolved_serials(link: &Link, times: std::ops::Range<Timestamp>) -> Result<HashSet<String>> {
+/// The direction, serial and time of each. Two partners may use one serial, but not in one millisecond.
+async fn resolved_lines(link: &Link, times: Range<Timestamp>) -> Result<HashSet<[String; 3]>> {
     let breaks = store::closing::breaks_within(&mut link.store.read().await?, &times).await?;
-    let resolved =
-        breaks.into_iter().filter(|item| item.status == BreakState::Resolved && item.finding.chain.is_none());
-    let cells = resolved.filter_map(|item| item.finding.ledger).flat_map(|row| row.cells);
-    Ok(cells.filter(|(column, _)| column == "payer_serial").map(|(_, serial)| serial).collect())
+    let resolved = breaks.into_iter().filter(|item| item.status == BreakState::Resolved);
+    let rows = resolved.flat_map(|item| [item.finding.chain, item.finding.ledger]).flatten();
+    Ok(rows.map(|row| ["direction", "payer_serial", "time_ms"].map(|column| row.cell(column).to_owned())).collect())
 }
 
-fn booking(channel: &Channel, flow: Flow, line: StatementLine) -> Result<Booking> {
+fn booking(channel: &Channel, flow: Flow, line: StatementLine, is_resolved: bool) -> Result<Booking> {
     let StatementLine { payer_serial, payee_serial, time_ms, from, to, asset, amount, .. } = line;
     let time = Timestamp::from_millisecond(time_ms.try_into()?)?;
     let terms = Terms { payer_serial, time, from, to, asset, amount: plain(&amount)? };
@@ -124,6 +162,7 @@ fn booking(channel: &Channel, flow: Flow, line: StatementLine) -> Result<Booking
     let asset = channel.asset(&terms.asset).with_context(|| format!("add {} to the channel's assets", terms.asset))?;
     let user_id = if flow == Flow::Out { terms.from.clone() } else { terms.to.clone() };
     Ok(Booking {
+        is_resolved,
         stake: Stake { user_id, chain: asset.chain, asset: asset.id },
         amount: Amount::from_decimal(&terms.amount, asset.decimals)?,
         transfer: PartnerTransfer::settled(&channel.name, flow, terms, Settlement::Succeeded { payee_serial }, time),
@@ -136,12 +175,13 @@ fn plain(amount: &str) -> Result<String> {
 }
 
 /// No limit, frozen account or lack of funds stops it: the money has moved.
-async fn book(tx: &mut Tx, booking: &Booking, backup_at: Timestamp, recovered: &mut Recovered) -> Result<()> {
-    let Booking { transfer, stake, amount } = booking;
+async fn book(tx: &mut Tx, booking: &Booking, lost: Range<Timestamp>, recovered: &mut Recovered) -> Result<()> {
+    let Booking { transfer, stake, amount, is_resolved } = booking;
     let (side, Terms { payer_serial, time, .. }) = ((transfer.channel.as_str(), transfer.flow), &transfer.terms);
-    let earliest_lost = if transfer.flow == Flow::Out { backup_at } else { backup_at - MAX_AGE };
+    let earliest_lost = if transfer.flow == Flow::Out { lost.start } else { lost.start - MAX_AGE };
     match store::transfers::find(tx, side, payer_serial).await? {
-        None if *time >= earliest_lost => {
+        None if *is_resolved => recovered.resolved.push(payer_serial.clone()),
+        None if (earliest_lost..lost.end).contains(time) => {
             let (serial, count, event) = match transfer.flow {
                 Flow::Out => (payer_serial.clone(), &mut recovered.paid, "succeeded"),
                 Flow::In => (transfer.payee_serial().unwrap_or_default(), &mut recovered.received, "received"),

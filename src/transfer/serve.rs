@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Link, clerk::Write, statement, tree};
+use super::{Link, clerk::Write, recover::Paused, statement, tree};
 use crate::model::{Refusal, Settlement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
@@ -30,7 +30,12 @@ impl Route {
 
 /// The body of the reply.
 pub async fn answer(link: &Link, route: Route, body: &[u8]) -> Result<Vec<u8>> {
-    let _turn = if route == Route::Transfers { None } else { Some(link.queries.acquire().await?) };
+    let _turn = if route == Route::Transfers {
+        None
+    } else {
+        Paused::check_records(&mut link.store.read().await?, &link.channel.name).await?;
+        Some(link.queries.acquire().await?)
+    };
     Ok(match route {
         Route::Transfers => {
             let transfer = link.clerk.write(Write::Receive(parse(body)?)).await?.transfer;

@@ -44,16 +44,13 @@ impl UtxoSource {
         let network = chain.id.network().with_context(|| format!("{} is an EVM chain", chain.name))?;
         let node = |(position, endpoint)| Node::new(&chain.name, position, endpoint, network).map(Arc::new);
         let nodes = chain.endpoints.iter().enumerate().map(node).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { chain: chain.clone(), pool: Pool::new(chain, nodes, Timing::default()) }))
+        // Of two blocks at one height a node keeps the first that it saw, until the next block.
+        let timing = Timing { race: chain.stale_after, ..Timing::default() };
+        Ok(Arc::new(Self { chain: chain.clone(), pool: Pool::new(chain, nodes, timing) }))
     }
 
     pub async fn fee_rates(&self, within_blocks: u16) -> Result<FeeRates, SourceError> {
         self.ask("the fee rate", 0, |node| async move { node.fee_rates(within_blocks).await }).await
-    }
-
-    /// Whether each is unspent in the node's blocks, whatever waits in its mempool.
-    pub async fn are_unspent(&self, outputs: &[OutPoint]) -> Result<Vec<bool>, SourceError> {
-        self.ask("the outputs", 0, |node| async move { node.are_unspent(outputs).await }).await
     }
 
     /// The transactions with these hashes, in these blocks. One is absent if its block is pruned.
@@ -141,6 +138,11 @@ impl Source for UtxoSource {
     async fn unspent(&self, addresses: &[ScriptAddress]) -> Result<(BlockRef, Vec<Output>), SourceError> {
         let height = self.survey().await?.tip.at.number;
         self.ask("the unspent outputs", height, |node| async move { node.unspent(addresses).await }).await
+    }
+
+    async fn are_unspent(&self, outputs: &[OutPoint], height: u64) -> Result<bool, SourceError> {
+        let each = self.ask("the outputs", height, |node| async move { node.are_unspent(outputs).await }).await?;
+        Ok(each.into_iter().all(|unspent| unspent))
     }
 
     async fn transaction(&self, hash: Hash) -> Result<Option<Mined>, SourceError> {

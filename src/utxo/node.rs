@@ -12,9 +12,9 @@ use crate::{
     config,
     model::{BlockRef, Hash, Header, Network, OutPoint, Output, ScriptAddress, Span, TransferKind},
     rpc::{
-        Call, Endpoint, Fault,
+        self, Call, Endpoint, Fault,
         FaultKind::{self, *},
-        Http, Lane, Member, Timing, View, off_thread,
+        Http, Lane, Member, Response, Timing, Transport, View, off_thread,
     },
     source::Mined,
     watchdog,
@@ -40,9 +40,21 @@ pub struct FeeRates {
     pub floor: FeeRate,
 }
 
+/// Before version 28 a node answers a lone call's error with status 500, and the same in a batch with 200.
+struct ErrorsAsReplies(Http);
+
+#[async_trait]
+impl Transport for ErrorsAsReplies {
+    async fn post(&self, body: Vec<u8>) -> Result<Response, String> {
+        let response = self.0.post(body).await?;
+        let is_reply = response.status == 500 && rpc::wire::errors(&response.body).next().is_some();
+        Ok(if is_reply { Response { status: 200, ..response } } else { response })
+    }
+}
+
 impl Node {
     pub fn new(chain: &str, position: usize, config: &config::Endpoint, network: Network) -> anyhow::Result<Self> {
-        let transport = Arc::new(Http::new(config)?);
+        let transport = Arc::new(ErrorsAsReplies(Http::new(config)?));
         let with = |timeout| {
             let config = config::Endpoint { timeout, ..config.clone() };
             Endpoint::new(chain, position, &config, transport.clone(), Timing::default())
@@ -102,10 +114,11 @@ impl Node {
             feerate: Option<Coins>,
         }
         let calls = [Call::new("estimatesmartfee", json!([within_blocks])), Call::new("getmempoolinfo", json!([]))];
-        let rates = self.endpoint.ask(&calls, Lane::Data).await?.parse::<Rate>()?;
-        let rate = |rate: &Rate| rate.feerate.map(|Coins(rate)| FeeRate::from_sat_per_kwu(rate.div_ceil(4)));
-        let floor = rate(&rates[1]).ok_or_else(|| Fault::new(Invalid, "named no minimum fee"))?;
-        Ok(FeeRates { estimate: rate(&rates[0]), floor })
+        let mut rates = self.endpoint.ask(&calls, Lane::Data).await?.parse_each::<Rate>()?;
+        let rate = |rate: Rate| rate.feerate.map(|Coins(rate)| FeeRate::from_sat_per_kwu(rate.div_ceil(4)));
+        let floor = rate(rates.remove(1)?).ok_or_else(|| Fault::new(Invalid, "named no minimum fee"))?;
+        // With `-blocksonly`, Bitcoin Core refuses to estimate.
+        Ok(FeeRates { estimate: rates.remove(0).ok().and_then(rate), floor })
     }
 
     /// `txindex` tells, where there is one. So does any output that is unspent.

@@ -92,7 +92,11 @@ async fn issue_missing(
     while free.len() < missing.len() {
         let candidates = derive(xpub.clone(), next_index, stride).await?;
         let keys: Vec<_> = candidates.iter().map(AnyAddress::key).collect();
-        let taken: HashSet<_> = store::addresses::find(tx, &keys).await?.iter().map(|row| row.address).collect();
+        let mut taken: HashSet<_> = store::addresses::find(tx, &keys).await?.iter().map(|row| row.address).collect();
+        if xpub.descriptor().is_some() {
+            // The signer's wallet may have offered one of them as the treasury.
+            taken.extend(store::outputs::treasuries(tx).await?.iter().map(|(_, treasury)| treasury.key()));
+        }
         let untaken = keys.into_iter().zip(&candidates).zip(next_index..).filter(|((key, _), _)| !taken.contains(key));
         free.extend(untaken.map(|((address, new), index)| Issued { address, index, spelling: new.spelling() }));
         next_index += stride as u64;

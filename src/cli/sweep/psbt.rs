@@ -48,7 +48,9 @@ pub async fn plan(
     let max_inputs = options.max_inputs.unwrap_or(MOST_INPUTS).into();
     let request = Request { treasury, fee_rate: options.fee_rate, max_inputs };
     let Some(Plan { psbt, amount, fee, fee_rate, notes }) = psbt::plan(store, chain, &request).await? else {
-        return context.print(&json!({ "inputs": 0 }), || "There is nothing to sweep.".into());
+        return context.print(&json!({ "inputs": 0 }), || {
+            "There is nothing to sweep. Change, and the outputs of imported addresses, are left to a wallet.".into()
+        });
     };
     let (tx_hash, bytes, inputs) = (psbt.unsigned_tx.compute_txid().to_string(), psbt.serialize(), psbt.inputs.len());
     let file = options.out.unwrap_or_else(|| format!("sweep-{tx_hash:.12}.psbt").into());

@@ -38,12 +38,24 @@ pub struct Plan {
 pub async fn plan(args: Plan, context: &Context) -> Result<()> {
     let (config, store) = context.open().await?;
     let chain = config.chain_named(&args.chain)?;
-    let treasury =
-        match args.treasury.map(|text| AnyAddress::parse_for(chain.id, &text)).transpose().context("--treasury")? {
-            Some(AnyAddress::Script(treasury)) => return psbt::plan(&store, chain, treasury, args.psbt, context).await,
-            Some(AnyAddress::Evm(treasury)) => treasury,
-            None => ANY_TREASURY,
-        };
+    let treasury = match args
+        .treasury
+        .as_ref()
+        .map(|text| AnyAddress::parse_for(chain.id, text))
+        .transpose()
+        .context("--treasury")?
+    {
+        Some(AnyAddress::Script(treasury)) => {
+            // Litecoin also takes Bitcoin's spelling of P2SH, which is more often the wrong coin's address.
+            ensure!(
+                args.treasury.is_some_and(|text| text.trim().eq_ignore_ascii_case(&treasury.to_string())),
+                "--treasury may be a Bitcoin address: if it is the right one, write it as {treasury}"
+            );
+            return psbt::plan(&store, chain, treasury, args.psbt, context).await;
+        }
+        Some(AnyAddress::Evm(treasury)) => treasury,
+        None => ANY_TREASURY,
+    };
     ensure!(chain.id.network().is_none(), "say where to with --treasury ADDRESS");
     ensure!(!args.psbt.are_given(), "--out, --fee-rate and --max-inputs are for Bitcoin and Litecoin");
     let lots = plan::survey(&store, chain, &*EvmSource::new(chain)?, treasury).await?;

@@ -33,6 +33,9 @@ async fn a_restored_backup_catches_up_and_reissues_no_address(engine: Engine) {
         Some(path) => _ = fs::copy(project.path("backup"), path).unwrap(),
         None => tool(&project, "pg_restore --single-transaction --no-owner backup", &project.database).await,
     }
+    for command in ["run", "address new carol --chain local", "init"] {
+        assert_says(&project.fails(command).await, &["is a backup", "chaintally restored"]);
+    }
     project.ok("restored --reason drill").await;
     project.expect(&credits[..1]).await;
     assert_ne!(project.address("carol").await, bob);
@@ -45,6 +48,21 @@ async fn a_restored_backup_catches_up_and_reissues_no_address(engine: Engine) {
     let stale = platform.try_get(&format!("/v1/events?after={}", cursor.as_str().unwrap())).await;
     assert_says(stale.problem(410), &["restored"]);
     assert!(project.database.try_query("DELETE FROM ledger_entry").await.is_err(), "the triggers are restored too");
+}
+
+#[tokio::test]
+async fn a_copy_that_lacks_nothing_goes_on_where_its_original_stopped() {
+    let anvil = Anvil::start().await;
+    let mut project = Project::following(&anvil, Engine::Sqlite).await;
+    let alice = project.address("alice").await;
+    project.ok("database backup backup").await;
+    project.database = Database::new(Engine::Sqlite).await;
+    project.set("database", &project.database.url);
+    fs::copy(project.path("backup"), project.database.url.trim_start_matches("sqlite://")).unwrap();
+
+    project.ok("restored --nothing-lost --reason moved").await;
+    anvil.pay(alice, ether("1")).await;
+    project.sync_to(&["alice 1 ETH credited"]).await;
 }
 
 #[tokio::test]

@@ -41,6 +41,13 @@ async fn three_instances_credit_each_deposit_once_through_kills_pauses_and_datab
     };
     world.under_load(faults).await;
 
+    assert!(samples.iter().all(|sample| (1..=10).contains(&sample.connections)), "connections leak");
+    if minutes > 0 {
+        assert_no_growth(&samples);
+    }
+}
+
+fn assert_no_growth(samples: &[Sample]) {
     // The first third is for warming up. A leak of one a round would show in the lowest of the last third.
     let (middle, last) = (&samples[samples.len() / 3..=samples.len() * 2 / 3], &samples[samples.len() * 2 / 3..]);
     let growth = |of: fn(&Sample) -> u64| {
@@ -49,7 +56,6 @@ async fn three_instances_credit_each_deposit_once_through_kills_pauses_and_datab
     assert!(growth(|sample| sample.resident_kib) < 8 * 1024, "memory grows");
     assert!(growth(|sample| sample.descriptors) < 6, "descriptors leak");
     assert!(growth(|sample| sample.tasks) < 6, "tasks leak");
-    assert!(samples.iter().all(|sample| (1..=10).contains(&sample.connections)), "connections leak");
 }
 
 async fn sample(cluster: &Cluster, project: &Project) -> Sample {

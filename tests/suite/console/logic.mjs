@@ -35,6 +35,11 @@ const FAULTS = {
     { alerts: [paused, { kind: "disagreement" }], cursor: 50, lag_seconds: 900 },
     ["Providers: Disagreeing"],
   ],
+  "its blocklist is unreadable": [{ alerts: [{ kind: "paused", subject: "chaintally" }] }, ["chaintally: Failing"]],
+  "a backup was restored": [
+    { halted: true, alerts: [{ kind: "halted", subject: "restore" }] },
+    ["chaintally: Restored"],
+  ],
   "only a rescan is paused": [{ alerts: [{ kind: "paused", subject: "rescan" }] }, []],
   "nobody follows": [{ following: false, lag_estimated: true }, ["chaintally: Not following"]],
   "it is catching up": [{ cursor: 10, lag_seconds: 900 }, ["chaintally: Behind"]],

@@ -220,3 +220,18 @@ async fn transfers_are_off_until_the_books_are_declared_ours() {
     assert_says(wallet.pay("t1", "alice", "bob", "1").await.problem(409), &["transfers are off"]);
     wallet.api.try_post("/partner/v1/transfers", json!({})).await.problem(404);
 }
+
+#[tokio::test]
+async fn a_repayment_lowers_the_debt_once() {
+    let Pair { wallet, cards, .. } = &Pair::start(Engine::Sqlite).await;
+    wallet.pay("t1", "alice", "bob", "10").await.ok();
+    for _ in 0..2 {
+        wallet.project.ok("transfer repaid cards 4 ETH --direction out --id 0xab --reason monthly").await;
+        cards.project.ok("transfer repaid wallet 4 ETH --direction in --id 0xab --reason monthly").await;
+    }
+    let other = "transfer repaid cards 5 ETH --direction out --id 0xab --reason monthly";
+    assert_says(&wallet.project.fails(other).await, &["another repayment"]);
+    assert_eq!([wallet.owed().await, cards.owed().await], ["-6", "6"]);
+    let entries = cards.project.database.query("SELECT credit FROM ledger_entry WHERE debit = 'repayments'").await;
+    assert_eq!(entries, ["partner"]);
+}

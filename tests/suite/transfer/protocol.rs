@@ -57,14 +57,16 @@ async fn the_python_partner_pays_is_paid_and_reconciles() {
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/partner.py")).env("no_proxy", "*");
     command.args([&port.address.port().to_string(), "cards", &seed(CARDS_KEY), "wallet", &public_key(WALLET_KEY)]);
     command.args([&wallet.project.api.url(), "p1,card-1,alice,ETH,2.5", "p2,card-1,nobody,ETH,1"]);
+    // Enough for the two sides to compare trees.
+    command.args((0..1_000).map(|n| format!("many{n},card-1,alice,ETH,0.001")));
     let _partner = Service::spawn(command, port.url());
     wait_until("the partner to listen", async || TcpStream::connect(port.address).await.is_ok()).await;
 
-    assert_eq!(wallet.pay("t1", "alice", "card-ü", "10").await.ok()["payee_serial"], "P2");
+    assert_eq!(wallet.pay("t1", "alice", "card-ü", "10").await.ok()["payee_serial"], "P1002");
     assert_eq!(wallet.pay("t2", "alice", "nobody", "10").await.ok()["refusal"], "unknown_account");
-    assert_eq!(wallet.funds("alice").await, ["92.5", "0"]);
+    assert_eq!(wallet.funds("alice").await, ["93.5", "0"]);
     for depth in ["", "--totals"] {
         let (code, result) = wallet.reconcile(&format!("{} {depth}", wallet.so_far().await)).await;
-        assert_eq!((code, &result["counts"]["matched"]), (0, &json!(2)), "{result}");
+        assert_eq!((code, &result["counts"]["matched"]), (0, &json!(1_002)), "{result}");
     }
 }

@@ -52,13 +52,21 @@ async fn the_partners_statement_brings_back_what_the_backup_lacks(engine: Engine
     assert_eq!(wallet.pay("before", "alice", "bob", "1").await.status, 200);
     assert_says(cards.pay("paused", "bob", "alice", "0.5").await.body["last_error"].as_str().unwrap(), &["paused"]);
     assert_says(&wallet.project.fails("transfer refuse cards s1 --reason asked").await, &["paused"]);
+    assert_says(&wallet.project.fails("transfer resume --reason drill").await, &["transfer recover cards"]);
+    for side in [&*wallet, &*cards] {
+        let compare = format!("transfer reconcile {} --out paused", side.so_far().await);
+        assert_says(&side.project.fails(&compare).await, &["paused"]);
+    }
+    wallet.api.try_get("/v1/transfers/since").await.problem(503);
     let recover = "transfer recover cards --reason drill";
     assert_says(&wallet.project.fails(recover).await, &["run this again after"]);
     assert_eq!(wallet.funds("alice").await, ["97", "2"]);
 
     wallet.let_ten_minutes_pass().await;
-    assert_eq!(wallet.project.json(recover).await, json!({"paid": 1, "received": 1, "differing": []}));
-    assert_says(&wallet.project.fails(recover).await, &["not paused"]);
+    assert_eq!(wallet.project.json(recover).await, json!({"paid": 1, "received": 1, "differing": [], "resolved": []}));
+    assert_says(wallet.pay("new", "alice", "bob", "4").await.problem(503), &["transfer resume"]);
+    wallet.project.ok("transfer resume --reason drill").await;
+    assert_eq!(wallet.project.json(recover).await, json!({"paid": 0, "received": 0, "differing": [], "resolved": []}));
     let repeat = wallet.pay("since", "alice", "bob", "4").await.ok();
     for field in ["id", "status", "payer_serial", "payee_serial", "time"] {
         assert_eq!(repeat[field], paid[field], "{field}");
@@ -101,11 +109,14 @@ async fn a_statement_file_books_only_what_the_restore_explains() {
     assert_says(&wallet.project.fails(&format!("{recover} odd.csv")).await, &["nothing was booked", "odd", "BTC"]);
     assert_eq!(wallet.pay("t1", "dave", "bob", "3").await.status, 503);
 
+    wallet.project.write("empty.csv", statement.lines().next().unwrap());
+    assert_says(&wallet.project.ok(&format!("{recover} empty.csv")).await, &["Booked 0 paid"]);
     let old = line("cards", "resolved", "ETH") + &line("wallet", "never-sent", "ETH") + &line("cards", "late", "ETH");
     wallet.project.write("all.csv", statement.clone() + &old);
     wallet.project.write("again.csv", statement);
-    let recovered = wallet.project.json(&format!("{recover} all.csv again.csv")).await;
-    assert_eq!(recovered, json!({"paid": 1, "received": 1, "differing": ["never-sent"]}));
+    let recovered = wallet.project.exec(&format!("--json {recover} all.csv again.csv")).await;
+    let expected = json!({"paid": 1, "received": 1, "differing": ["never-sent"], "resolved": ["resolved"]});
+    assert_eq!((recovered.code, serde_json::from_str(&recovered.stdout).ok()), (Some(1), Some(expected)));
     // Dave's credit has yet to be repeated.
     assert_eq!([wallet.funds("alice").await, wallet.funds("dave").await], [["107", "0"], ["-3", "0"]]);
 }

@@ -75,7 +75,41 @@ async fn the_nodes_wallet_signs_our_psbt_and_the_ledger_shows_the_sweep(engine: 
     node.mine(1).await;
     project.sync_to(&deposits).await;
     assert_eq!(books().await, [700_000_000 - fee, fee, 1_100_000_000]);
-    assert_eq!(project.database.query("SELECT status FROM sweep").await, ["done", "done"]);
+    let states = project.database.query("SELECT status FROM sweep ORDER BY seq").await;
+    assert_eq!(states, ["cancelled", "cancelled", "done", "done"]);
+}
+
+#[tokio::test]
+async fn the_treasury_is_never_issued_to_a_user() {
+    let node = Litecoind::start().await;
+    let project = following(&node, Engine::Sqlite).await;
+    let public = node.call("getdescriptorinfo", json!([super::account().0])).await["descriptor"].take();
+    let next = node.call("deriveaddresses", json!([public, 1])).await;
+    project.ok(&format!("sweep plan --chain ltc --treasury {}", next[0].as_str().unwrap())).await;
+    assert_eq!(address(&project, "alice").await, next[1]);
+
+    let bitcoins = "2MzQwSSnBHWHqSAqtTVQ6v47XtaisrJa1Vc";
+    project.refuses(&format!("sweep plan --chain ltc --treasury {bitcoins}"), &["may be a Bitcoin address"]).await;
+}
+
+#[tokio::test]
+async fn an_opening_leaves_custody_alone_when_it_is_swept() {
+    let node = Litecoind::start().await;
+    let old = node.new_address("legacy").await;
+    let paid = node.send(&node.sign("payer", (&node.reward(1).await, 0), &[(&old, "49.99")]).await).await;
+    node.mine(2).await;
+    let project = following(&node, Engine::Sqlite).await;
+    project.write("import.csv", format!("user_id,address\nann,{old}\n"));
+    project.ok("address import import.csv --chain ltc --credit-from 112").await;
+    project.sync_to(NO_DEPOSITS).await;
+    assert_eq!(project.json("audit").await["chains"][0]["assets"][0]["opening"], "49.99");
+
+    project.ok(&format!("sweep plan --chain ltc --treasury {}", node.miner)).await;
+    node.send(&node.sign("payer", (&paid, 0), &[(&node.miner, "49.98")]).await).await;
+    node.mine(2).await;
+    project.sync_to(NO_DEPOSITS).await;
+    assert_eq!(debited(&project, "custody").await, 0);
+    assert_eq!(project.json("audit").await["chains"][0]["assets"][0]["on_chain"], "0");
 }
 
 #[tokio::test]

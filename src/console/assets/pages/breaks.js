@@ -13,7 +13,7 @@ export function breakList(filter) {
     table(rows, [
       filter.run
         ? { name: "Status", cell: ({ status }) => badge(status) }
-        : { name: "Day", cell: ({ from, to }) => dayLink(daysOf(from, to)[0]) },
+        : { name: "Day", cell: ({ from, to, source }) => [dayLink(daysOf(from, to)[0]), " ", h("small", {}, source)] },
       {
         name: "Break",
         kind: "text",

@@ -9,7 +9,7 @@ import { live } from "../ui/live.js";
 import { badge, card, facts, figures, hash, heading, href, notice, prose } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 import { breakList } from "./breaks.js";
-import { uploadButton } from "./upload.js";
+import { correctionButton } from "./upload.js";
 
 const OUTCOMES = ["matched", "missing_in_ledger", "missing_on_chain", "mismatch", "duplicate", "in_transit"];
 
@@ -24,7 +24,7 @@ export function dayPage({ id = "" }) {
       evidence.append(card("What was compared", compared(run)));
     }
     const { label, tone } = standing(run);
-    const correct = uploadButton("Upload a correction", { day: daysOf(run.from, run.to)[0], job: run.source });
+    const correct = run.job != null && correctionButton("Upload a correction", run.job, run.from, run.to);
     return [
       heading(
         [run.name, " ", badge(label, tone)],
@@ -40,8 +40,7 @@ export function dayPage({ id = "" }) {
       ),
     ];
   };
-  // Reading a day holds its breaks against the books again, which is too much to repeat every few seconds.
-  return [live(draw, { everySeconds: 60 }), breaks, evidence];
+  return [live(draw, { everySeconds: 15 }), breaks, evidence];
 }
 
 /**
@@ -87,6 +86,7 @@ function report(summary) {
   const tone = (/** @type {string} */ name) =>
     counts[name] === 0 ? "calm" : name === "matched" || name === "in_transit" ? undefined : "bad";
   return [
+    summary.verdict === "no_activity" && notice("warn", "Nothing was compared: both sides are empty in this window."),
     figures(OUTCOMES.map((name) => [words(name), number(counts[name]), tone(name)])),
     summary.totals.length > 0 && totals(summary),
     notes.map((note) => h("p.remark.warn", {}, icon("warn"), prose(note))),

@@ -61,7 +61,8 @@ export function chainState(status) {
 /** @param {Api.Chain} status */
 function ofChain(status) {
   const { chain, endpoints, lag_estimated, head_age_seconds } = status;
-  if (status.halted) return finding("bad", "Reorg past finality", `${chain} is halted until someone resumes it.`);
+  if (status.halted && !has(status, "halted", "restore"))
+    return finding("bad", "Reorg past finality", `${chain} is halted until someone resumes it.`);
   if (chainState(status) !== "following") return finding("calm", "Unknown", `${chain} cannot be seen from here.`);
   // While endpoints answer, the lag is estimated only once the head has stood still for longer than this chain's does.
   if (!lag_estimated || unread(status) > 0) return null;
@@ -73,15 +74,12 @@ function ofChain(status) {
 function ofProviders(status) {
   const { chain, endpoints } = status;
   // It is the follower that probes them.
-  if (!status.following && !isPaused(status)) return finding("calm", "Unknown", `Nothing probes those of ${chain}.`);
+  const isToBlame = has(status, "paused", "");
+  if (!status.following && !isToBlame) return finding("calm", "Unknown", `Nothing probes those of ${chain}.`);
   if (isBlind(status)) return finding("bad", "Not answering", `No endpoint of ${chain} is usable.`);
   if (has(status, "disagreement"))
-    return finding(
-      isPaused(status) ? "bad" : "warn",
-      "Disagreeing",
-      `The endpoints of ${chain} contradict each other.`,
-    );
-  if (isPaused(status)) return finding("bad", "Not serving", `${chain} is paused: see its alert.`);
+    return finding(isToBlame ? "bad" : "warn", "Disagreeing", `The endpoints of ${chain} contradict each other.`);
+  if (isToBlame) return finding("bad", "Not serving", `${chain} is paused: see its alert.`);
   const sick = endpoints
     .filter(({ state }) => state !== "healthy")
     .map(({ name, state }) => `${name} (${state.replace("_", " ")})`);
@@ -92,6 +90,9 @@ function ofProviders(status) {
 function ofFollower(status) {
   const { chain, lag_seconds, head_age_seconds } = status;
   if (has(status, "audit_drift")) return finding("bad", "Books differ", `An audit found ${chain} and the books apart.`);
+  if (has(status, "halted", "restore"))
+    return finding("bad", "Restored", `${chain} waits for the steps after a restore.`);
+  if (has(status, "paused", "chaintally")) return finding("bad", "Failing", `${chain} is paused: see its alert.`);
   if (status.halted || isPaused(status) || (status.following && isBlind(status)))
     return finding("calm", "Waiting", `It cannot go on with ${chain} for now.`);
   if (!status.following) return finding("bad", "Not following", `No instance follows ${chain}.`);
@@ -142,7 +143,7 @@ const isBlind = ({ endpoints }) => !endpoints.some(isUsable);
  * The chain itself, and not only a rescan.
  * @param {Api.Chain} status
  */
-const isPaused = ({ alerts }) => alerts.some(({ kind, subject }) => kind === "paused" && !subject);
+const isPaused = (status) => has(status, "paused", "") || has(status, "paused", "chaintally");
 
 /**
  * Blocks that are known to exist.
@@ -153,5 +154,7 @@ const unread = ({ head, cursor }) => (head ?? 0) - (cursor ?? head ?? 0);
 /**
  * @param {Api.Chain} status
  * @param {string} kind
+ * @param {string} [subject]
  */
-const has = ({ alerts }, kind) => alerts.some((alert) => alert.kind === kind);
+const has = ({ alerts }, kind, subject) =>
+  alerts.some((alert) => alert.kind === kind && alert.subject === (subject ?? alert.subject));

@@ -138,11 +138,10 @@ function chainCard(status, samples) {
     status.endpoints.length > 0 && endpoints(status.endpoints),
   ];
   const state = chainState(status);
-  return card(
-    [chain, " ", badge(state, state === "following" ? "good" : "bad")],
-    content,
+  return card([chain, " ", badge(state, state === "following" ? "good" : "bad")], content, [
+    status.followed_by && h("small", {}, `Followed by ${status.followed_by}`),
     halted && resumeButton(status),
-  );
+  ]);
 }
 
 /** @param {Api.Endpoint[]} rows */
@@ -166,7 +165,11 @@ function resumeButton({ chain, alerts }) {
     post(path`/v1/chains/${chain}/resume`, why).then(() => `${chain} is resumed.`);
   const body = [
     alerts.filter(({ kind }) => kind === "halted").map(({ message }) => notice("bad", prose(sentence(message)))),
-    h("p", {}, "Deposits will be credited again. First make sure that the endpoints follow the real chain."),
+    h(
+      "p",
+      {},
+      "Deposits will be credited again. First do what the alert says, and make sure that the endpoints follow the real chain.",
+    ),
   ];
   return actButton(
     "post /v1/chains/{chain}/resume",

@@ -24,7 +24,9 @@ export function sweepsPage({ status }) {
     ]);
   const none = empty(
     status ? `No sweep is ${status}` : "No sweeps yet",
-    prose("`chaintally sweep run` moves credited funds to the treasury."),
+    prose(
+      "`chaintally sweep run` moves credited funds to the treasury. On Bitcoin and Litecoin, `chaintally sweep plan` writes a PSBT.",
+    ),
   );
   return [
     heading("Sweeps", "Only the sweeper holds a key, and it moves only what the approvers have signed."),

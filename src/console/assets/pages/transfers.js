@@ -5,8 +5,10 @@ import { actButton, choice, field } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { amount, time, words } from "../ui/format.js";
 import { live } from "../ui/live.js";
-import { badge, card, empty, heading, notice, prose, statusTabs, userLink } from "../ui/parts.js";
+import { badge, card, empty, facts, hash, heading, notice, prose, statusTabs, userLink } from "../ui/parts.js";
 import { paged, table } from "../ui/table.js";
+
+const STATES = { resumed: "Open", paused: "Paused", applied: "Payouts paused" };
 
 /** @param {Query} query */
 export function transfersPage({ status }) {
@@ -21,6 +23,7 @@ export function transfersPage({ status }) {
           h("small", {}, h("bdi", {}, partner_account)),
         ],
       },
+      { name: "Payer's serial", cell: ({ payer_serial }) => hash(payer_serial) },
       { name: "Amount", amount: (transfer) => transfer.amount, unit: ({ asset }) => asset },
       { name: "Status", cell: (transfer) => badge(transfer.status) },
       {
@@ -50,13 +53,17 @@ async function partners() {
   const rows = await list("/v1/channels");
   if (rows.length === 0)
     return empty("No partner", prose("Transfers are off until the configuration has a `[channels.NAME]` section."));
-  return table(rows, [
+  const accounts = table(rows, [
     { name: "Partner", cell: ({ channel }) => channel },
+    { name: "State", cell: ({ recovery }) => badge(STATES[recovery], recovery === "resumed" ? "good" : "bad") },
     { name: "Asset", cell: ({ asset }) => asset },
     { name: "Owes us", amount: ({ owed }) => owed },
     { name: "May owe", amount: ({ max_owed }) => max_owed },
     { name: "Largest transfer", amount: ({ max_amount }) => max_amount },
   ]);
+  const advice =
+    "A backup was restored. Run `chaintally transfer recover` for each paused partner, and then `chaintally transfer resume`.";
+  return [rows.some(({ recovery }) => recovery !== "resumed") && notice("bad", prose(advice)), accounts];
 }
 
 /** @param {Api.Transfer} transfer */
@@ -67,9 +74,10 @@ function settleButton({ id, channel, asset, ...transfer }) {
     body: [
       notice(
         "warn",
-        `Only on the word of ${channel}: if it credits transfer ${id} after you release the funds, the money is doubled.`,
+        `Only on the word of ${channel}, which knows this transfer by the serial below. Before you settle it as refused, have it record that serial as refused: if it credits the transfer after you release the funds, the money is doubled.`,
       ),
-      field("The partner says that it", choice("status", ["succeeded", "refused"])),
+      facts({ "Our serial": h("span.mono", {}, transfer.payer_serial) }),
+      field("The partner says that it", choice("status", ["", "succeeded", "refused"])),
       field("The partner's serial", h("input", { name: "payee_serial", autocomplete: "off" }), "Only if it succeeded."),
     ],
     confirm: "Settle",

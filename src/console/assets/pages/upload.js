@@ -18,10 +18,10 @@ const DOING = {
 
 /**
  * @param {string} label
- * @param {{ day?: string, job?: string, look?: string }} options
+ * @param {{ day?: string, look?: string }} options
  */
-export function uploadButton(label, { day, job, look }) {
-  const onclick = () => askForFile(day ?? addDays(date(Date.now()), -1), job).catch((error) => toast(describe(error)));
+export function uploadButton(label, { day, look }) {
+  const onclick = () => askForFile(day ?? addDays(date(Date.now()), -1)).catch((error) => toast(describe(error)));
   return (
     may("post /v1/uploads") &&
     h("button", { class: look, onclick, "aria-label": look === "plain" && `Upload a ledger for ${day}` }, label)
@@ -29,36 +29,55 @@ export function uploadButton(label, { day, job, look }) {
 }
 
 /**
- * @param {string} day
- * @param {string} [preferred]
+ * For the very job and window of an earlier file.
+ * @param {string} label
+ * @param {string} job
+ * @param {string} from
+ * @param {string} to
+ * @param {string} [look]
  */
-async function askForFile(day, preferred) {
+export function correctionButton(label, job, from, to, look) {
+  const onclick = () => askFor(facts({ Job: job, Window: `${time(from)} to ${time(to)}` }), () => ({ job, from, to }));
+  return may("post /v1/uploads") && h("button", { class: look, onclick }, label);
+}
+
+/** @param {string} day */
+async function askForFile(day) {
   /** @type {Api.Job[]} */
   const jobs = await list("/v1/jobs");
   if (jobs.length === 0)
     return toast("A file is uploaded to a job, and there is none: add the line [jobs.ledger] to the configuration.");
-  const names = jobs.map(({ name }) => name).sort((a, b) => Number(b === preferred) - Number(a === preferred));
+  const names = jobs.map(({ name }) => name);
+  const fields = h(
+    "div.pair",
+    {},
+    field("Day", h("input", { type: "date", name: "date", value: day, max: date(Date.now()), required: true })),
+    field("Job", choice("job", names.length > 1 ? ["", ...names] : names)),
+  );
+  askFor(fields, ({ job, date }) => ({ job, date }));
+}
+
+/**
+ * @param {Child} details
+ * @param {(values: Record<string, string>) => Record<string, string>} target
+ */
+function askFor(details, target) {
   ask({
     title: "Upload a ledger",
     body: [
       field(
         "File",
         h("input", { type: "file", name: "file", required: true }),
-        "CSV, Excel or JSON, as your system writes it. It replaces any earlier run of that day.",
+        "CSV, Excel or JSON, as your system writes it. It replaces any earlier run of that window.",
       ),
-      h(
-        "div.pair",
-        {},
-        field("Day", h("input", { type: "date", name: "date", value: day, max: date(Date.now()), required: true })),
-        field("Job", choice("job", names)),
-      ),
+      details,
     ],
     confirm: "Reconcile",
-    async send({ job, date }, form) {
+    async send(values, form) {
       const file = /** @type {File} */ (form.get("file"));
       if (file.size === 0) throw new Error(`${file.name} is empty: a day without bookings still needs its header.`);
       /** @type {Api.Task} */
-      const { id } = await post(withQuery("/v1/uploads", { job, date, file_name: file.name }), file);
+      const { id } = await post(withQuery("/v1/uploads", { ...target(values), file_name: file.name }), file);
       location.hash = href("task", { id });
       return `${file.name} is uploaded.`;
     },
@@ -80,7 +99,7 @@ export function taskPage({ id = "" }) {
     const [day] = daysOf(task.window_start, task.window_end);
     const next =
       state === "terminated"
-        ? uploadButton("Upload another file", { day, job, look: "primary" })
+        ? correctionButton("Upload another file", job, task.window_start, task.window_end, "primary")
         : state !== "done" && cancelButton(task);
     const advice =
       state === "failed" && h("p", {}, "It will be tried again. To upload a corrected file, cancel this task first.");
@@ -110,8 +129,11 @@ export const taskMessage = ({ id, message }) =>
   message && prose(sentence(message.replace(new RegExp(`\\S*${id}/\\d+/\\w+/`), "")));
 
 /** @param {Api.Task} task */
-export const taskBadge = ({ state, balanced }) =>
-  badge(state !== "done" ? state : balanced ? "balanced" : "found_breaks", balanced === false ? "warn" : undefined);
+export function taskBadge({ state, balanced, report }) {
+  if (state !== "done") return badge(state);
+  if (report?.verdict === "no_activity") return badge("no_activity", "calm");
+  return balanced ? badge("balanced") : badge("found_breaks", "warn");
+}
 
 /** @param {Api.Task} task */
 function cancelButton({ id }) {

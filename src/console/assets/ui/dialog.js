@@ -92,7 +92,7 @@ export const field = (label, input, hint) =>
 export const choice = (name, values) =>
   h(
     "select",
-    { name },
+    { name, required: true },
     values.map((value) => h("option", { value }, value)),
   );
 

@@ -35,3 +35,5 @@ CREATE TABLE day_break (
 );
 CREATE INDEX day_break_by_status ON day_break (status, source);
 CREATE INDEX day_break_by_window ON day_break (source, window_start);
+CREATE INDEX day_break_by_end ON day_break (window_end);
+CREATE INDEX day_break_by_clearing ON day_break (cleared_from);

@@ -2,9 +2,11 @@
 CREATE TABLE transfer_channel (
     channel     TEXT PRIMARY KEY,
     our_id      TEXT NOT NULL,
-    -- Set while it is paused: when a backup was restored, and the time of that backup's last ledger entry.
+    -- When a backup was last restored, and the time of that backup's last ledger entry.
     restored_at BIGINT,
-    backup_at   BIGINT
+    backup_at   BIGINT,
+    -- Since then: 'paused', 'applied' once the partner's statement is booked, and 'resumed' once payouts are.
+    recovery    TEXT
 );
 
 -- Transfers to and from partners, in the terms that both sides share.
@@ -35,9 +37,12 @@ CREATE TABLE transfer_record (
 CREATE UNIQUE INDEX transfer_once ON transfer_record (payer_serial, direction, channel);
 -- Partial, so that no planner takes it for a look-up by serial.
 CREATE INDEX transfer_by_time ON transfer_record (channel, direction, paid_at, payer_serial) WHERE status <> 'refused';
+-- Five minutes is the most that two sides' clocks may differ.
 CREATE INDEX transfer_late ON transfer_record (channel, settled_at)
     WHERE direction = 'in' AND settled_at - paid_at > 300000;
 CREATE INDEX transfer_by_status ON transfer_record (status, seq);
+CREATE INDEX transfer_by_channel ON transfer_record (channel, seq);
+CREATE INDEX transfer_by_direction ON transfer_record (direction, seq);
 CREATE INDEX transfer_due ON transfer_record (channel, next_attempt_at) WHERE next_attempt_at IS NOT NULL;
 
 -- Partners' serials that an operator refused before they arrived.
@@ -54,4 +59,14 @@ CREATE TABLE partner_account (
     asset    TEXT NOT NULL,
     owed     TEXT NOT NULL,
     PRIMARY KEY (channel, chain_id, asset)
+);
+
+-- Payments of those debts, outside chaintally.
+CREATE TABLE partner_repayment (
+    channel TEXT NOT NULL,
+    id      TEXT NOT NULL,
+    -- The channel's code for the asset, and what was added to `owed`.
+    asset   TEXT NOT NULL,
+    change  TEXT NOT NULL,
+    PRIMARY KEY (channel, id)
 );

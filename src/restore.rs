@@ -1,0 +1,41 @@
+//! Keeps a restored backup from repeating what happened after it was taken.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::{
+    catalog,
+    config::Config,
+    model::{Act, RESTORE_HALT, Xpub},
+    store::{self, Tx},
+    transfer, wallet,
+};
+
+/// Skips so many indexes, halts every chain and pauses every channel. Returns the new epoch.
+pub async fn begin_epoch(tx: &mut Tx, config: &Config, skip: u64, act: &Act) -> Result<u64> {
+    // From the clock, so that restoring one backup twice gives two epochs.
+    let epoch = Timestamp::now().as_second().cast_unsigned().max(store::outbox::epoch(tx).await? + 1);
+    store::outbox::set_epoch(tx, epoch).await?;
+    let xpubs = config.chains.iter().filter_map(|chain| chain.xpub.as_ref());
+    for wallet in xpubs.map(Xpub::fingerprint).collect::<Result<BTreeSet<_>>>()? {
+        wallet::skip_indexes(tx, wallet, skip).await?;
+    }
+    // One may have been added since the backup.
+    for chain in &config.chains {
+        catalog::register_chain(tx, chain).await?;
+    }
+    // Blocks, freezes and verdicts since the backup are gone too, and crediting would go on without them.
+    for mut state in store::chains::all(tx).await? {
+        state.halted_because.get_or_insert(format!(
+            "{RESTORE_HALT}: import the addresses that came after it, on every chain that shares their xpub, and repeat \
+             the blocks and account freezes; then run `chaintally chain resume {} --reason …`",
+            state.name
+        ));
+        store::chains::save(tx, &state).await?;
+    }
+    transfer::recover::pause(tx, config).await?;
+    store::acts::record(tx, act, "database.restored", &format!("epoch {epoch}")).await?;
+    Ok(epoch)
+}

@@ -1,0 +1,24 @@
+//! Tells a restored copy from the database that it was made of, so that it cannot serve before `restored` has run.
+//!
+//! `original.mark` must equal the view `expected_mark`. On PostgreSQL that is the table's own oid, which a dump does not
+//! keep, and a replica and `pg_upgrade` do. On SQLite it is a constant, and `database backup` changes the copy's mark.
+
+use anyhow::{Result, ensure};
+
+use super::Tx;
+
+pub(super) const MARK_AS_COPY: &str = "UPDATE original SET mark = -1";
+
+pub(super) async fn check(tx: &mut Tx) -> Result<()> {
+    let (mark, expected): (String, String) =
+        tx.one("SELECT CAST(o.mark AS TEXT), CAST(e.mark AS TEXT) FROM original o, expected_mark e", params![]).await?;
+    ensure!(
+        mark == expected,
+        "this database is a backup, which may lack addresses and payouts: run `chaintally restored --reason …` first"
+    );
+    Ok(())
+}
+
+pub async fn adopt(tx: &mut Tx) -> Result<()> {
+    tx.execute("UPDATE original SET mark = (SELECT mark FROM expected_mark)", params![]).await.map(drop)
+}
