@@ -77,6 +77,14 @@ impl ScriptAddress {
         }
     }
 
+    /// Litecoin has its own spelling of P2SH, and takes Bitcoin's too.
+    pub fn in_own_spelling(self, chain: ChainId) -> Self {
+        match chain.network().filter(|_| self.script().is_p2sh()) {
+            Some(network) => Self { prefix: Prefix::Base58(network.base58_versions().1[0]), ..self },
+            None => self,
+        }
+    }
+
     /// Whether the text could be bech32 of one of our networks, which unlike base58 is the same in capitals.
     pub fn looks_like_bech32(text: &[u8]) -> bool {
         let is_mixed = || text.iter().any(u8::is_ascii_lowercase) && text.iter().any(u8::is_ascii_uppercase);

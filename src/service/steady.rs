@@ -24,7 +24,7 @@ const RETRY_START_AFTER: Duration = Duration::from_secs(2);
 const ALERT_AFTER: Duration = Duration::from_secs(30);
 const RETRY_AUDIT_AFTER: Duration = Duration::from_secs(600);
 
-/// Runs until `stop`. It fails only if the configuration does not fit a chain that was never followed.
+/// Runs until `stop`. It fails only if the configuration does not fit the chain at the start.
 pub async fn keep_following(station: &Station, instance: &str, stop: &CancellationToken) -> Result<()> {
     let (mut claim, mut abilities) = (Claim::Resume(instance), None);
     while let Some(follower) = stop.run_until_cancelled(start(station, claim, &mut abilities)).await.transpose()? {
@@ -56,9 +56,8 @@ async fn start(station: &Station, claim: Claim<'_>, abilities: &mut Option<Abili
             Ok(follower) => return Ok(follower),
             Err(error) => error,
         };
-        // A node that is syncing anew also lacks a token's code, so a chain that has been followed waits for it.
-        if matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) && is_new(station).await.unwrap_or(false)
-        {
+        // Once the configuration has been seen to fit, it is the node that has changed.
+        if abilities.is_none() && matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) {
             return Err(error);
         }
         let (standing_by, failure) = (error.is::<LeaseLost>(), format!("{error:#}"));
@@ -84,14 +83,9 @@ async fn try_to_start(station: &Station, claim: Claim<'_>, prepared: &mut Option
     };
     station.check_claim(claim).await?;
     if was_prepared {
-        station.source.survey().await.inspect_err(|_| *prepared = None)?;
+        station.source.survey().await?;
     }
     Follower::start_prepared(station.clone(), claim, abilities).await
-}
-
-async fn is_new(station: &Station) -> Result<bool> {
-    let state = store::chains::find(&mut station.store.read().await?, station.chain.id).await?;
-    Ok(state.is_none_or(|state| state.scope.is_none()))
 }
 
 /// The first heartbeat of whoever comes to follow the chain clears it.

@@ -46,11 +46,8 @@ pub async fn plan(args: Plan, context: &Context) -> Result<()> {
         .context("--treasury")?
     {
         Some(AnyAddress::Script(treasury)) => {
-            // Litecoin also takes Bitcoin's spelling of P2SH, which is more often the wrong coin's address.
-            ensure!(
-                args.treasury.is_some_and(|text| text.trim().eq_ignore_ascii_case(&treasury.to_string())),
-                "--treasury may be a Bitcoin address: if it is the right one, write it as {treasury}"
-            );
+            let own = treasury.in_own_spelling(chain.id);
+            ensure!(own == treasury, "--treasury may be a Bitcoin address: if it is the right one, write it as {own}");
             return psbt::plan(&store, chain, treasury, args.psbt, context).await;
         }
         Some(AnyAddress::Evm(treasury)) => treasury,

@@ -101,7 +101,6 @@ async function finance(user) {
   const { page, dialog } = user;
   const upload = async (name, text) => {
     await dialog.getByLabel("File").setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(text) });
-    assert.equal(await dialog.getByLabel("Day", { exact: true }).inputValue(), "2025-06-01");
     await user.button("Reconcile", dialog).click();
   };
   await page.goto(`${scene.url}/console/#/reconciliation?month=2025-05`);
@@ -112,6 +111,7 @@ async function finance(user) {
   await user.button("Upload a ledger for 2025-06-01").click();
   await dialog.waitFor();
   await user.look("upload");
+  assert.equal(await dialog.getByLabel("Day", { exact: true }).inputValue(), "2025-06-01");
   await upload("notes.csv", "just,some\nwords,here\n");
   await user.sees(["notes.csv", "Failed"], "h1");
   await user.look("task-failed");

@@ -93,7 +93,7 @@ async fn a_halted_chain_is_resumed_and_a_rescan_cancelled() {
     anvil.mine(6).await;
     project.fails("sync").await;
     // It cannot finish while the chain is halted.
-    project.ok("rescan --chain local --from 1 --background").await;
+    project.ok("rescan --chain local --from 0 --background").await;
 
     let (admin, _service) = (project.client("admin").await, project.run().await);
     for user in 0..30 {

@@ -61,8 +61,8 @@ async fn short_forged_edited_and_replayed_approvals_are_refused() {
     // A sweep is planted beside a real policy.
     let digest = treasury.approve(&policy).await;
     let planted = format!(
-        "INSERT INTO sweep SELECT 1, 31337, address, 0, 'native', '{}', '0x{THIEF}', 'open', '', 0, NULL, '0', '0', '0', '0', '0'
-        FROM deposit_address",
+        "INSERT INTO sweep SELECT 1, 31337, address, 0, 'native', '{}', '0x{THIEF}', 'open', '', 0, NULL, '0', '0', '0', '0', '0',
+        NULL, NULL FROM deposit_address",
         ether("10")
     );
     project.database.query(&planted).await;
