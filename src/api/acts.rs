@@ -5,11 +5,10 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     input::Query,
     page::{Page, Paging},
     problem::Reply,
-    routes::Routes,
+    routes::{App, Routes},
 };
 use crate::{
     model::Role::{Finance, Ops},

@@ -6,11 +6,10 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     input::{self, Body, Path},
     page::Page,
     problem::{Problem, Reply},
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     config::{Asset, Chain},

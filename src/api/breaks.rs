@@ -6,12 +6,11 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Caller,
     input::{Body, Path, Query, Why},
     page::{Page, Paging},
     problem::Reply,
-    routes::Routes,
+    routes::{App, Routes},
 };
 use crate::{
     closing,

@@ -11,12 +11,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Caller,
     input::{Body, Path, Query, Why},
     page::Page,
     problem::{Problem, Reply},
-    routes::Routes,
+    routes::{App, Routes},
     tasks,
 };
 use crate::{

@@ -7,12 +7,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Caller,
     input::{self, Body, Path, Query, Why},
     page::{Page, Paging},
     problem::Reply,
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     catalog::Catalog,

@@ -1,8 +1,5 @@
-//! `/openapi.json`: what all routes have in common, around what each says of itself.
+//! The OpenAPI document: what all routes have in common, around what each says of itself.
 
-use anyhow::Result;
-use axum::{Extension, http::header::CONTENT_TYPE, response::IntoResponse};
-use bytes::Bytes;
 use utoipa::{
     OpenApi as _,
     openapi::{
@@ -11,12 +8,10 @@ use utoipa::{
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
     },
 };
-use utoipa_axum::routes;
 
 use super::{
     page::Order,
     problem::{self, Problem},
-    routes::Routes,
 };
 use crate::model::Role;
 
@@ -31,9 +26,6 @@ use crate::model::Role;
 )]
 struct Outline;
 
-#[derive(Clone)]
-pub struct Rendered(Bytes);
-
 const SCHEME: &str = "key";
 
 const KEYED_PROBLEMS: [(&str, &str); 4] = [
@@ -42,22 +34,6 @@ const KEYED_PROBLEMS: [(&str, &str); 4] = [
     ("403", "The key's role may not call this route"),
     ("503", "The database or a chain cannot be reached: try again"),
 ];
-
-pub fn routes() -> Routes {
-    Routes::default().open(routes!(openapi))
-}
-
-/// This document
-#[utoipa::path(get, path = "/openapi.json", responses((status = OK, description = "OpenAPI 3.1", body = Object)))]
-async fn openapi(Extension(Rendered(json)): Extension<Rendered>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "application/json")], json)
-}
-
-impl Rendered {
-    pub fn new(document: &OpenApi) -> Result<Self> {
-        Ok(Self(document.to_pretty_json()?.into()))
-    }
-}
 
 pub fn outline() -> OpenApi {
     let mut document = Outline::openapi();

@@ -9,12 +9,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Caller,
     input::{Body, Path, Query},
     page::{Page, Paging},
     problem::{Problem, Reply},
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     model::{

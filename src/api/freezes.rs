@@ -8,12 +8,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    App,
     input::{self, Body, Path, Query},
     operations::platform_id,
     page::{Page, Paging},
     problem::Reply,
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     catalog::Catalog,

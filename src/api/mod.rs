@@ -16,6 +16,7 @@ mod freezes;
 mod guard;
 mod input;
 mod monitoring;
+mod openapi;
 mod operations;
 mod page;
 mod partner;
@@ -32,11 +33,7 @@ mod transfers;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::{
-    Extension, Router,
-    extract::{DefaultBodyLimit, State},
-    http::StatusCode,
-};
+use axum::{Extension, Router, extract::DefaultBodyLimit, http::StatusCode};
 use tokio_util::sync::CancellationToken;
 
 use self::{
@@ -45,9 +42,6 @@ use self::{
     routes::Subject,
 };
 use crate::{console, service::Service, telemetry::Telemetry};
-
-/// The handlers' state.
-type App = State<Arc<Service>>;
 
 /// Each module's routes, under their tag in the document.
 const SUBJECTS: &[Subject] = &[
@@ -70,7 +64,7 @@ const SUBJECTS: &[Subject] = &[
     ("Data-Reconcile", data_reconcile::routes),
     ("Manual acts", acts::routes),
     ("Monitoring", monitoring::routes),
-    ("Monitoring", document::routes),
+    ("Monitoring", openapi::routes),
 ];
 
 /// `stop` ends long polls.
@@ -86,7 +80,7 @@ pub fn router(service: Arc<Service>, telemetry: Telemetry, stop: CancellationTok
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods: see the Allow header")
         })
         .layer(DefaultBodyLimit::max(settings.max_body_bytes))
-        .layer(Extension(document::Rendered::new(&document)?))
+        .layer(Extension(openapi::Rendered::new(&document)?))
         .layer(Extension(transactions::LookupRate(Arc::new(lookups))))
         .layer(Extension(telemetry))
         .layer(Extension(stop))

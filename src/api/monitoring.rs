@@ -13,11 +13,10 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     input::{Path, Query},
     page::Page,
     problem::{Problem, Reply},
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     lag,

@@ -8,12 +8,11 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     balances::BalanceView,
     guard::Caller,
     input::{self, Body, Path},
     problem::{Problem, Reply},
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     catalog::Catalog,

@@ -16,9 +16,9 @@ use jiff::Timestamp;
 use strum::IntoEnumIterator;
 
 use super::{
-    App,
     guard::{self, Rate, Rule},
     problem::Problem,
+    routes::App,
     transfers::{check_ready, problem},
 };
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{Router, middleware};
+use axum::{Router, extract::State, middleware};
 use utoipa::openapi::{
     OpenApi, RefOr,
     path::{Operation, ParameterIn, Paths},
@@ -14,6 +14,9 @@ use super::{
     guard::{self, Gate, Keyed, Rate, Rule},
 };
 use crate::{model::Role, service::Service};
+
+/// The handlers' state.
+pub(super) type App = State<Arc<Service>>;
 
 /// What `utoipa_axum::routes!` makes of one handler.
 type Route = UtoipaMethodRouter<Arc<Service>>;

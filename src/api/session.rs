@@ -9,11 +9,10 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     cookie::{self, SetCookie},
     guard::Caller,
     problem::Problem,
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     model::ApiKey,

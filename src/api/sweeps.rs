@@ -6,11 +6,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    App,
     input::Query,
     page::{Page, Paging},
     problem::Reply,
-    routes::Routes,
+    routes::{App, Routes},
 };
 use crate::{
     catalog::Catalog,

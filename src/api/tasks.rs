@@ -21,12 +21,11 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Caller,
     input::{Body, Path, Query, Why},
     page::{Page, Paging},
     problem::{Problem, Reply},
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     config::Tasks,

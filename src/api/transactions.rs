@@ -8,11 +8,10 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Rate,
     input::{self, Path, Query},
     problem::Reply,
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::lookup::{self, Lookup};
 

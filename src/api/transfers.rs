@@ -6,12 +6,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    App,
     guard::Caller,
     input::{Body, Path, Query},
     page::{Page, Paging},
     problem::{Problem, Reply},
-    routes::{ANY_ROLE, Routes},
+    routes::{ANY_ROLE, App, Routes},
 };
 use crate::{
     model::{
@@ -22,8 +21,9 @@ use crate::{
     store::{self, transfers::Recovery},
     transfer::{
         Link, TransferView,
-        pay::{self, Declined, Order},
-        recover::Paused,
+        outgoing::{self, Declined, Order},
+        pause::Paused,
+        pay,
     },
 };
 
@@ -156,7 +156,7 @@ async fn list_transfers(
 )]
 async fn get_transfer(app: App, Path(id): Path<String>) -> Reply<TransferView> {
     let mut tx = app.store.read().await?;
-    let found = pay::find(&mut tx, &id).await;
+    let found = outgoing::find(&mut tx, &id).await;
     // A 404 for one that the backup lacks would invite a second payment.
     for channel in app.config.channels.iter().filter(|_| found.is_err()) {
         Paused::check_records(&mut tx, &channel.name).await.map_err(problem)?;
@@ -190,7 +190,7 @@ async fn settle_transfer(
         return Err(Problem::invalid("settle it as `succeeded` with a payee_serial, or as `refused` without one"));
     };
     let act = Act::new(&caller.actor(), &request.reason)?;
-    Ok(Json(pay::settle(&app.store, &id, request.payee_serial, &act).await?.into()))
+    Ok(Json(outgoing::settle(&app.store, &id, request.payee_serial, &act).await?.into()))
 }
 
 /// List what each partner owes

@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    BREAKS, Context, UNDECIDED,
-    output::{or_dash, table},
+    Context,
+    output::{BREAKS, UNDECIDED, or_dash, table},
 };
 use crate::{
     audit::{self, AssetTotals, Drift, Report},

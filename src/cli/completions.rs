@@ -3,14 +3,12 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use super::Cli;
-
-pub fn run(shell: Shell) -> Result<()> {
+pub fn run(shell: Shell, mut command: Command) -> Result<()> {
     // The generator panics when it cannot write, as it would into a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "chaintally", &mut script);
+    clap_complete::generate(shell, &mut command, "chaintally", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

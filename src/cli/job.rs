@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use super::{
-    BREAKS, Context, Reason,
+    Context, Reason,
     context::stop_signal,
-    output::{or_dash, table},
+    output::{BREAKS, or_dash, table},
 };
 use crate::{
     config::Config,

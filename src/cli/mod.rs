@@ -30,16 +30,13 @@ mod transfer;
 use std::{io, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 pub use context::Context;
 use context::Reason;
+use output::UNDECIDED;
 
 use crate::jobs::{Stages, Standard};
-
-/// Exit status when breaks were found. That of an error, or of a check that could not decide, is 2.
-const BREAKS: u8 = 1;
-const UNDECIDED: u8 = 2;
 
 /// A deposit indexer with built-in reconciliation.
 #[derive(Parser)]
@@ -176,7 +173,7 @@ impl Command {
             Self::Sweep(command) => sweep::run(command, context).await?,
             Self::Day(command) => day::day(command, context).await?,
             Self::Break(command) => day::breaks(command, context).await?,
-            Self::Completions { shell } => completions::run(shell)?,
+            Self::Completions { shell } => completions::run(shell, Cli::command())?,
             Self::Database(command) => database::run(command, context).await?,
             Self::Restored(args) => restored::run(args, context).await?,
         }

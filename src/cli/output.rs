@@ -1,6 +1,10 @@
-//! Results as text for people.
+//! Results as text for people, and as exit statuses for scripts.
 
 use std::fmt::Display;
+
+/// Exit status when breaks were found. That of an error, or of a check that could not decide, is 2.
+pub(super) const BREAKS: u8 = 1;
+pub(super) const UNDECIDED: u8 = 2;
 
 /// Aligns columns under a header: figures to the right, the rest to the left.
 pub(super) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

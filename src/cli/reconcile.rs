@@ -10,7 +10,7 @@ use jiff::{
 };
 use tokio::task::spawn_blocking;
 
-use super::{BREAKS, Context, context::stop_signal};
+use super::{Context, context::stop_signal, output::BREAKS};
 use crate::{
     closing::{self, Findings},
     reconcile::{

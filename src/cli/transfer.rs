@@ -8,8 +8,8 @@ use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::{
-    BREAKS, Context, Reason,
-    output::{or_dash, table},
+    Context, Reason,
+    output::{BREAKS, or_dash, table},
 };
 use crate::{
     closing::{self, Findings},
@@ -22,7 +22,7 @@ use crate::{
         compare::{Comparison, Evidence},
         keys,
         matched::{self, Gathered},
-        pay,
+        outgoing,
         recover::{self, Recovered},
         repay::{Repayment, repay},
         statement,
@@ -137,12 +137,13 @@ pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
         }
         Command::Settle { id, succeeded, reason, .. } => {
             let (_, store) = context.open().await?;
-            let view = TransferView::from(pay::settle(&store, &id, succeeded, &reason.act()?).await?);
+            let view = TransferView::from(outgoing::settle(&store, &id, succeeded, &reason.act()?).await?);
             context.print(&view, || format!("{id} is settled as {}.", view.status))?;
         }
         Command::Refuse { channel, serial, reason } => {
             let (config, store) = context.open().await?;
-            transfer::refuse(Channels::new(&config, &store)?.named(&channel)?, &serial, &reason.act()?).await?;
+            let channels = Channels::new(&config, &store)?;
+            transfer::refuse(&store, &channels.named(&channel)?.channel, &serial, &reason.act()?).await?;
             let outcome = json!({ "payer_serial": serial, "status": TransferStatus::Refused });
             context.print(&outcome, || format!("{serial} is not credited, and never will be."))?;
         }

@@ -14,7 +14,7 @@ use croner::{
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::{AmqpUrl, Expanded, FilePattern, Place, Secret, place, time_zone_named};
+use super::{AmqpUrl, Expanded, FilePattern, Place, Secret, place, text::time_zone_named};
 use crate::model::FileName;
 
 #[derive(Clone, Debug)]

@@ -36,6 +36,7 @@ pub use sweep::Sweeping;
 pub use text::{Expanded, PASSPHRASE_VARIABLE, Secret};
 pub use upkeep::{Retention, Watchdog};
 
+use self::text::time_zone_named;
 use crate::model::{ChainId, Refusal};
 
 #[derive(Clone, Debug)]
@@ -176,10 +177,6 @@ impl Config {
     pub fn chain(&self, id: ChainId) -> Option<&Chain> {
         self.chains.iter().find(|chain| chain.id == id)
     }
-}
-
-fn time_zone_named(name: &str) -> Result<TimeZone> {
-    TimeZone::get(name).map_err(|_| anyhow!("time_zone {name:?} is unknown: use a name such as \"Europe/Berlin\""))
 }
 
 impl Database {

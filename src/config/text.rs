@@ -3,6 +3,7 @@
 use std::{convert::Infallible, env, fmt, ops::Deref, str::FromStr};
 
 use anyhow::{Result, anyhow};
+use jiff::tz::TimeZone;
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeOwned},
@@ -79,4 +80,8 @@ impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("<secret>")
     }
+}
+
+pub(super) fn time_zone_named(name: &str) -> Result<TimeZone> {
+    TimeZone::get(name).map_err(|_| anyhow!("time_zone {name:?} is unknown: use a name such as \"Europe/Berlin\""))
 }

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 
 use super::{
     Run, Wait, archive,
-    stages::{Inputs, stem},
+    run::{Inputs, stem},
 };
 use crate::transfer::{
     Channels,
     compare::Evidence,
     matched::{self, Gathered},
-    recover::Paused,
+    pause::Paused,
     signature::MAX_CLOCK_GAP,
 };
 

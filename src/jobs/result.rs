@@ -10,10 +10,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::{compare::Compared, stages::stem};
+use super::run::stem;
 use crate::{
     config::ResultFormat,
-    reconcile::{Field, Item, Outcome},
+    reconcile::{Field, Item, Outcome, Summary},
     table::Table,
 };
 
@@ -46,10 +46,10 @@ pub fn name(input: &str, format: ResultFormat) -> String {
 }
 
 /// Reads the ledger again, so that each id is as the business wrote it and no row goes unanswered.
-pub fn write(path: &Path, format: ResultFormat, ledger: &Table, compared: &Compared) -> Result<()> {
-    let key = compared.summary.mapping.iter().filter(|field| field.key);
+pub fn write(path: &Path, format: ResultFormat, ledger: &Table, summary: &Summary, rows: &RowOutcomes) -> Result<()> {
+    let key = summary.mapping.iter().filter(|field| field.key);
     let key_columns = key.map(|field| ledger.column(&[&field.ledger])).collect::<Result<Vec<_>>>()?;
-    let (mut outcomes, mut out) = (compared.rows.read()?, BufWriter::with_capacity(1 << 18, File::create(path)?));
+    let (mut outcomes, mut out) = (rows.read()?, BufWriter::with_capacity(1 << 18, File::create(path)?));
     let (mut next, mut is_first) = (outcomes.next().transpose()?, true);
     let (opening, closing) = match format {
         ResultFormat::Txt => ("id#_#success#_#note#_#state#_#\n", ""),

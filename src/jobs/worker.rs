@@ -18,7 +18,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    archive, record, request, stages,
+    archive, record, request,
+    run::rules,
     states::{self, Ending},
 };
 use crate::{
@@ -52,7 +53,7 @@ impl Worker {
     /// Fails now on rules that would fail a task in the night.
     pub fn new(config: Config, store: Store, arguments: Vec<OsString>) -> Result<Arc<Self>> {
         for job in &config.jobs {
-            stages::rules(job).with_context(|| format!("[jobs.{}]", job.name))?;
+            rules(job).with_context(|| format!("[jobs.{}]", job.name))?;
         }
         let node = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
         Ok(Arc::new(Self { config, store, node, program: std::env::current_exe()?, arguments }))

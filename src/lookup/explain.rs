@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Finding, Outcome, Payment};
+use super::finding::{Finding, Outcome, Payment};
 use crate::{
     config::{Chain, Config},
     deposit::DepositView,

@@ -1,6 +1,7 @@
 //! "Where is my deposit?" Asks the books and every configured chain about a transaction.
 
 mod explain;
+mod finding;
 
 use std::time::Duration;
 
@@ -8,6 +9,8 @@ use anyhow::Result;
 use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
+
+pub use finding::{Finding, Outcome, Payment};
 
 use self::explain::Evidence;
 use crate::{
@@ -34,50 +37,6 @@ pub struct Lookup {
     pub findings: Vec<Finding>,
     /// The chains that did not answer, on which the transaction may have done more.
     pub unchecked_chains: Vec<String>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Finding {
-    pub chain: String,
-    pub block_number: u64,
-    pub outcome: Outcome,
-    pub explanation: String,
-    /// The payment, where there is one and it is not a deposit.
-    pub payment: Option<Payment>,
-    pub deposit: Option<DepositView>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Payment {
-    pub address: String,
-    pub user_id: String,
-    /// Null for the native coin.
-    pub contract: Option<String>,
-    /// In base units, as an unlisted token's decimals are not known.
-    pub amount_raw: String,
-}
-
-// Findings are sorted in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    OtherChain,
-    UnlistedToken,
-    NotIndexedYet,
-    NotScanned,
-    Held,
-    Rejected,
-    BelowMinimum,
-    Ignored,
-    Historical,
-    Reorged,
-    Pending,
-    Credited,
-    Internal,
-    Failed,
-    NotOurAddress,
-    NoTransfer,
-    NotFound,
 }
 
 /// `expected` is the chain on which the user believes they paid.

@@ -1,7 +1,6 @@
 //! Plain types that every stage shares. Nothing here does I/O.
 
 mod act;
-mod address;
 mod alert;
 mod amount;
 mod chain;
@@ -21,9 +20,9 @@ mod sweep;
 mod task;
 mod transfer;
 mod user;
+mod xpub;
 
 pub use act::Act;
-pub use address::{DEPOSIT_ACCOUNT, TypedAddress, Xpub, address_of};
 pub use alert::{Alert, AlertKind, RESTORE_HALT};
 pub use alloy::primitives::{Address, B256 as Hash};
 pub use amount::{Amount, AmountError, Balance, write_whole_units};
@@ -39,8 +38,9 @@ pub use operation::{Decline, Freeze, FreezeState, Instruction, Operation, Operat
 pub use output::{OutPoint, Output, Spend};
 pub use partner::{Flow, PartnerTransfer, RefusalCode, Settlement, StatementLine, Terms, TransferStatus, check_code};
 pub use refusal::Refusal;
-pub use spelling::{AnyAddress, ScriptAddress, key_of};
+pub use spelling::{AnyAddress, ScriptAddress, TypedAddress, key_of};
 pub use sweep::{Attempt, Committee, GasPrice, Payment, Sweep, SweepOutcome, SweepState};
 pub use task::{FileName, Task, TaskState, Trigger};
 pub use transfer::{Block, Span, Transfer, TransferKind};
 pub use user::{check_name, check_user_id, is_invisible};
+pub use xpub::{DEPOSIT_ACCOUNT, Xpub, address_of};

@@ -5,7 +5,7 @@
 
 use std::{fmt, str::FromStr};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bitcoin::{
     PubkeyHash, Script, ScriptBuf, ScriptHash, WitnessProgram, WitnessVersion, base58,
     bech32::{Hrp, segwit},
@@ -13,7 +13,26 @@ use bitcoin::{
 };
 use strum::IntoEnumIterator;
 
-use super::{Address, ChainId, Network, TypedAddress};
+use super::{Address, ChainId, Network};
+
+/// An address from a person or their file. Mixed case is a checksum, and must hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TypedAddress(pub Address);
+
+impl FromStr for TypedAddress {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let address: Address = text.parse().map_err(|_| anyhow!("an address is 0x and 40 hex digits"))?;
+        let digits = &text[text.len() - 40..];
+        let mixed_case = digits.contains(|c: char| c.is_ascii_lowercase()) && digits.contains(char::is_uppercase);
+        ensure!(
+            !mixed_case || address.to_checksum_buffer(None).as_str().ends_with(digits),
+            "the checksum of {text} is wrong, so it was mistyped: copy it again"
+        );
+        Ok(Self(address))
+    }
+}
 
 /// A standard output script, and how it is spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,15 +5,8 @@ use serde::Serialize;
 use super::{
     Decimal,
     read::{Entry, Standing},
+    rules::Side,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Side {
-    Chain,
-    Ledger,
-}
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr, strum::FromRepr,

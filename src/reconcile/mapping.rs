@@ -5,10 +5,10 @@ use jiff::{SignedDuration, Span};
 use serde::Serialize;
 
 use super::{
-    Decimal, Kind, Pair, Rules, Side,
-    read::{number, time},
+    Decimal, Kind, Pair, Rules, Side, number,
     roles::{Role, is_valuation},
     rules::{Basis, PerAsset},
+    time,
 };
 use crate::table::{Table, fold_name, without_unit};
 

@@ -15,12 +15,15 @@ mod explain;
 mod item;
 mod mapping;
 mod matching;
+pub mod number;
 mod read;
 mod report;
 mod roles;
 mod rules;
+mod settings;
 pub mod stored;
 mod summary;
+pub mod time;
 
 use std::{
     path::{Path, PathBuf},
@@ -30,16 +33,16 @@ use std::{
 use anyhow::{Result, ensure};
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
-use tokio_util::sync::CancellationToken;
 
 pub use cutoff::{Elsewhere, Indexer, Known};
-pub use decimal::Decimal;
-pub use item::{Cause, Item, Located, Outcome, Side};
+pub use decimal::{Decimal, Total};
+pub use item::{Cause, Item, Located, Outcome};
 pub use mapping::Field;
-pub use read::{Entry, Spot, Standing, number, time};
+pub use read::{Entry, Spot, Standing};
 pub use report::{Reports, describe};
-pub use rules::{Basis, DateOrder, DecimalMark, Kind, Pair, PerAsset, Rules, SideRules};
-pub use summary::{AssetTotals, CauseCount, Counts, Input, Period, Summary, Total, Verdict};
+pub use rules::{Basis, DateOrder, DecimalMark, Kind, Pair, PerAsset, Rules, Side, SideRules};
+pub use settings::{DEFAULT_MEMORY_LIMIT, Settings, Stopped, WORKING_MEMORY};
+pub use summary::{AssetTotals, CauseCount, Counts, Input, Period, Summary, Verdict};
 
 use self::{
     cutoff::CutOff,
@@ -57,9 +60,6 @@ use crate::{
     window::{ChainWindow, Window},
 };
 
-pub const DEFAULT_MEMORY_LIMIT: u64 = 1 << 30;
-/// What buffers and reports take however few rows stay in memory.
-pub const WORKING_MEMORY: u64 = 128 << 20;
 const MAX_FILES: usize = 400;
 /// How many items are read again, looked up and handed on at a time.
 const BATCH: usize = 1024;
@@ -90,22 +90,6 @@ pub struct Scope {
     pub time_zone: TimeZone,
     pub chains: Vec<ChainWindow>,
 }
-
-#[derive(Clone)]
-pub struct Settings {
-    /// Where nameless temporary files go.
-    pub scratch: PathBuf,
-    /// In bytes. What is kept of each row goes to disk beyond it.
-    pub memory_limit: u64,
-    /// Whether exact matches are streamed too, and not only counted.
-    pub every_row: bool,
-    /// Once it is cancelled, the run ends with [`Stopped`].
-    pub stop: CancellationToken,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the reconciliation was stopped before it was complete")]
-pub struct Stopped;
 
 /// Opens the files of one side.
 pub fn open(paths: &[PathBuf], side: Side, rules: &Rules, scratch: &Path) -> Result<Vec<Table>> {
@@ -273,24 +257,5 @@ impl Scope {
 impl Default for Scope {
     fn default() -> Self {
         Self { window: None, time_zone: TimeZone::UTC, chains: Vec::new() }
-    }
-}
-
-impl Settings {
-    pub fn new(scratch: &Path) -> Self {
-        Self {
-            scratch: scratch.into(),
-            memory_limit: DEFAULT_MEMORY_LIMIT,
-            every_row: false,
-            stop: CancellationToken::new(),
-        }
-    }
-
-    fn memory_for_rows(&self) -> u64 {
-        self.memory_limit.saturating_sub(WORKING_MEMORY)
-    }
-
-    fn check_stop(&self) -> Result<()> {
-        if self.stop.is_cancelled() { Err(Stopped.into()) } else { Ok(()) }
     }
 }

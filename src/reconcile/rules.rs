@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Decimal, Side};
+use super::Decimal;
 use crate::table;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +113,14 @@ pub enum DateOrder {
 pub enum PerAsset<T> {
     All(T),
     Each(BTreeMap<String, T>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Side {
+    Chain,
+    Ledger,
 }
 
 impl Rules {

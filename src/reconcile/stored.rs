@@ -13,7 +13,7 @@ use tokio::{
     sync::{Mutex, mpsc},
 };
 
-use super::{Elsewhere, Indexer, Item, Job, Known, Outcome, Rules, Scope, Settings, Sides, Summary};
+use super::{Elsewhere, Indexer, Item, Job, Known, Outcome, Rules, Scope, Sides, Summary, settings::Settings};
 use crate::{
     catalog::Catalog,
     config::Config,

@@ -1,6 +1,6 @@
 //! The result of a run, as `summary.json` holds it. The same inputs give the same bytes.
 
-use std::{collections::BTreeMap, ops};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{
     Cause, Decimal, Field, Item, Outcome, Rules, Side,
+    decimal::Total,
     read::{Source, Tally},
 };
 use crate::{table::Digest, window::ChainWindow};
@@ -57,12 +58,6 @@ pub struct Counts {
     pub mismatch: u64,
     pub duplicate: u64,
     pub in_transit: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Total {
-    pub count: u64,
-    pub sum: Decimal,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -190,19 +185,5 @@ impl Counts {
             (Outcome::Duplicate, self.duplicate),
             (Outcome::InTransit, self.in_transit),
         ]
-    }
-}
-
-impl ops::Add for Total {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { count: self.count + other.count, sum: self.sum + other.sum }
-    }
-}
-
-impl ops::AddAssign for Total {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
     }
 }

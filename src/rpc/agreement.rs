@@ -19,13 +19,6 @@ const RACE_BLOCKS: u64 = 2;
 /// How far an endpoint may trail the others and still be preferred for data.
 const ORDINARY_LAG_BLOCKS: u64 = 3;
 
-#[derive(Default)]
-pub(super) struct Race {
-    /// The height that the last survey began at.
-    head: u64,
-    since: Option<Instant>,
-}
-
 type Answers<T> = Vec<(usize, T)>;
 
 impl<M: Member> Pool<M> {

@@ -13,7 +13,6 @@ use tokio::time::Instant;
 
 use super::{
     Endpoint, Failures, Fault, FaultKind, Timing,
-    agreement::Race,
     quorum::{Tally, tally},
     retry::Retries,
     standing::Seat,
@@ -57,6 +56,13 @@ struct Dispute {
     message: String,
     last_seen: Instant,
     reported: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Race {
+    /// The height that the last survey began at.
+    pub(super) head: u64,
+    pub(super) since: Option<Instant>,
 }
 
 impl<M: Member> Pool<M> {

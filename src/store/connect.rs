@@ -11,12 +11,13 @@ use sqlx::{
 };
 use tokio::sync::watch;
 
-use super::{Pools, Store, original, relocate, schema, turn::Writer};
+use super::{
+    Pools, Store, original, schema,
+    turn::{WAIT_FOR_TURN, Writer},
+};
 use crate::config::{Database, Secret};
 
 const READERS: u32 = 8;
-/// Long enough to outwait an import of millions of addresses.
-pub(super) const WAIT_FOR_TURN: Duration = Duration::from_secs(600);
 const WAIT_FOR_READER: Duration = Duration::from_secs(30);
 const WAIT_FOR_SERVER: Duration = Duration::from_secs(10);
 const WAIT_TO_BE_ALONE: Duration = Duration::from_secs(1);
@@ -50,7 +51,7 @@ impl Store {
             Database::Postgres(url) => postgres(url, may_create).await?,
         };
         let store = Self::on(pools);
-        if let Some(place) = relocate::moved_to(&mut store.read().await?).await? {
+        if let Some(place) = schema::moved_to(&mut store.read().await?).await? {
             bail!("this database has moved to PostgreSQL at {place}: set `database` to that");
         }
         schema::migrate(&store, may_create).await?;

@@ -56,8 +56,9 @@ use tokio::sync::watch;
 
 pub use listing::Keyset;
 pub use relocate::move_to_postgres;
+use turn::answered;
+use tx::Connection;
 pub use tx::Tx;
-use tx::{Connection, answered};
 
 #[derive(Clone)]
 pub struct Store {

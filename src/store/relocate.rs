@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use super::{
-    Store, Tx, connect, original, schema,
+    Store, Tx, connect, original,
+    schema::{self, moved_to},
     value::{Row, Value},
 };
 use crate::{config::Secret, progress::Progress};
@@ -35,14 +36,6 @@ pub async fn move_to_postgres(path: &Path, url: &Secret) -> Result<BTreeMap<Stri
     let outcome = relocate(&source, url).await;
     source.close().await;
     outcome
-}
-
-/// Where this database has gone, if it has.
-pub(super) async fn moved_to(tx: &mut Tx) -> Result<Option<String>> {
-    if !schema::has_table(tx, "moved_to").await? {
-        return Ok(None);
-    }
-    tx.first("SELECT place FROM moved_to", params![]).await
 }
 
 async fn relocate(source: &Store, url: &Secret) -> Result<BTreeMap<String, u64>> {

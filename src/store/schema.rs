@@ -95,3 +95,11 @@ impl Migration {
         self.both.replace(" TEXT", " TEXT COLLATE \"C\"") + self.postgres
     }
 }
+
+/// Where this database has gone, if it has.
+pub(super) async fn moved_to(tx: &mut Tx) -> Result<Option<String>> {
+    if !has_table(tx, "moved_to").await? {
+        return Ok(None);
+    }
+    tx.first("SELECT place FROM moved_to", params![]).await
+}

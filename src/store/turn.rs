@@ -1,14 +1,15 @@
 //! The turn to write on PostgreSQL, which no process can keep from the others by stopping while it has it.
 
-use std::sync::Arc;
+use std::{io, sync::Arc, time::Duration};
 
 use sqlx::{PgPool, Postgres, Transaction};
 use tokio::{
     sync::{Mutex, OwnedMutexGuard},
-    time::Instant,
+    time::{Instant, timeout},
 };
 
-use super::tx::answered;
+/// Long enough to outwait an import of millions of addresses.
+pub(super) const WAIT_FOR_TURN: Duration = Duration::from_secs(600);
 
 /// The server ends a writer that is paused or cut off: by the first time-out if it waits to hear from it, and by the
 /// second if it has rows for it. The writer's transaction is then void, so it cannot commit late.
@@ -49,4 +50,9 @@ impl Writer {
         }
         Ok((tx?, place))
     }
+}
+
+/// A server that ended the connection while the network was cut will never answer, and nothing else tells us so.
+pub(super) async fn answered<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(WAIT_FOR_TURN, request).await.map_err(io::Error::from)?
 }

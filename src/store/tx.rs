@@ -1,18 +1,15 @@
 //! A transaction on either engine.
 
-use std::io;
-
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use sqlx::{
     Arguments, AssertSqlSafe, Postgres, Sqlite, Transaction, postgres::PgArguments, query::Query,
     sqlite::SqliteArguments,
 };
-use tokio::{sync::watch, time::timeout};
+use tokio::sync::watch;
 
 use super::{
-    connect::WAIT_FOR_TURN,
-    turn::Place,
+    turn::{Place, answered},
     value::{FromRow, Row, Value},
 };
 
@@ -138,11 +135,6 @@ impl Tx {
 /// On a full disk reads go on, so this is all that tells of it.
 fn count_failed_write(_: &sqlx::Error) {
     metrics::counter!("chaintally_database_write_errors_total").increment(1);
-}
-
-/// A server that ended the connection while the network was cut will never answer, and nothing else tells us so.
-pub(super) async fn answered<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    timeout(WAIT_FOR_TURN, request).await.map_err(io::Error::from)?
 }
 
 /// `column = excluded.column` for each of these, as an upsert's `SET` wants them.

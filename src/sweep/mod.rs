@@ -21,6 +21,7 @@ pub mod mandate;
 mod opening;
 pub mod plan;
 pub mod psbt;
+mod queue;
 mod signer;
 pub mod standing;
 mod sweeper;

@@ -13,8 +13,8 @@ use super::{
     Keys,
     flight::{self, Flight},
     mandate::Mandate,
-    opening::Queue,
     plan,
+    queue::Queue,
 };
 use crate::{
     config::Chain,

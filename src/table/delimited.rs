@@ -4,7 +4,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{marks::Marks, row::Cursor};
+use super::{cursor::Cursor, marks::Marks};
 
 pub const HASHES: &[u8] = b"#_#";
 

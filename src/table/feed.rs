@@ -1,35 +1,18 @@
 //! Cuts a stream into blocks of whole rows. This is the only part of reading a table that is serial.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    os::unix::fs::FileExt,
-    path::Path,
-    sync::Arc,
-};
+use std::{fs::File, io::Read, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    MAX_ROW_BYTES, Place,
+    Place,
+    block::{Block, MAX_ROW_BYTES},
     footer::{self, FooterLine},
-    syntax::{Layout, Syntax},
+    syntax::Layout,
 };
 
-/// Small enough to stay in a core's cache from the read, through the digest, to the last cell.
-pub const READ_BYTES: usize = 256 << 10;
 /// Held back from every block but the last, so that the last has the whole footer.
 const FOOTER_BYTES: usize = 16 << 10;
-
-/// Whole rows. Reuse one from call to call.
-#[derive(Clone, Debug, Default)]
-pub struct Block {
-    /// Kept at its greatest length, so that it is not cleared before each read.
-    buffer: Vec<u8>,
-    pub(super) length: usize,
-    pub(super) start: Place,
-    pub(super) last: bool,
-}
 
 pub struct Feed {
     stream: Box<dyn Read + Send>,
@@ -116,60 +99,5 @@ impl Reread {
         let mut buffer = vec![0; size];
         let length = self.0.read_at(&mut buffer, start.offset)?;
         Ok(Block { buffer, length, start, last: length < size })
-    }
-}
-
-impl Block {
-    /// Whether the table ends with it.
-    pub fn is_last(&self) -> bool {
-        self.last
-    }
-
-    pub(super) fn of(buffer: Vec<u8>, start: Place, last: bool) -> Self {
-        Self { length: buffer.len(), buffer, start, last }
-    }
-
-    pub(super) fn bytes(&self) -> &[u8] {
-        &self.buffer[..self.length]
-    }
-
-    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.buffer[..self.length]
-    }
-
-    /// Without the row in which it breaks off.
-    pub(super) fn whole_rows(mut self, syntax: &Syntax) -> Self {
-        if !self.last {
-            self.length = syntax.last_row_end(self.bytes()).map_or(0, |(end, _)| end);
-        }
-        self
-    }
-
-    /// What follows a place in it.
-    pub(super) fn after(&self, start: Place) -> Self {
-        Self::of(self.bytes()[(start.offset - self.start.offset) as usize..].to_vec(), start, self.last)
-    }
-
-    fn extend(&mut self, bytes: usize) -> &mut [u8] {
-        let start = self.length;
-        self.length += bytes;
-        self.buffer.resize(self.buffer.len().max(self.length), 0);
-        &mut self.buffer[start..self.length]
-    }
-
-    /// Returns whether the stream ended.
-    fn read_more(&mut self, stream: &mut dyn Read) -> io::Result<bool> {
-        let mut room = self.extend(READ_BYTES);
-        while !room.is_empty() {
-            match stream.read(room) {
-                Ok(0) => break,
-                Ok(length) => room = &mut room[length..],
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        let unfilled = room.len();
-        self.length -= unfilled;
-        Ok(unfilled > 0)
     }
 }

@@ -1,6 +1,6 @@
 //! Tells the totals and remarks under a table from its last rows.
 
-use super::{Block, OwnedRow, Row, Rows, fold_name, syntax::Layout, without_unit};
+use super::{Block, OwnedRow, Row, Rows, fold_name, names::is_hash_or_address, syntax::Layout, without_unit};
 
 const TOTALS: [&str; 16] = [
     "grand total",
@@ -102,10 +102,6 @@ pub fn beside_total_label(cell: &[u8]) -> Option<String> {
 
 fn has_label(cell: &str, labels: &[&str], may_say_more: bool) -> bool {
     after_label(cell, labels).is_some_and(|rest| rest.is_empty() || may_say_more)
-}
-
-pub(super) fn is_hash_or_address(cell: &[u8]) -> bool {
-    cell.len() >= 26 && cell.iter().all(u8::is_ascii_alphanumeric) && !cell.iter().all(u8::is_ascii_digit)
 }
 
 fn interpret(rows: Vec<OwnedRow>) -> Vec<FooterLine> {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{
     Block, Place, Rows,
     delimited::{Dialect, HASHES},
-    footer::is_hash_or_address,
     json,
+    names::{fold_name, is_hash_or_address, without_unit},
     syntax::{Layout, Syntax},
 };
 
@@ -45,7 +45,8 @@ pub fn find(head: &Block, known: &Known) -> Result<(Layout, Place)> {
     let head = head.after(Place { offset: bom, line: 1 });
     let text = head.bytes();
     if json::starts_like_json(text) {
-        return json::find_columns(&head);
+        let (shape, columns, first_row) = json::find_columns(&head)?;
+        return Ok((Layout::new(Syntax::Json(shape), columns), first_row));
     }
     let line_end = text.iter().position(|byte| matches!(byte, b'\r' | b'\n'));
     ensure!(head.last || line_end.is_some(), "its first line is longer than the limit of 256 KiB: is it a table?");
@@ -75,7 +76,8 @@ pub fn find_as(syntax: Syntax, head: &Block, known: &Known) -> Result<(Layout, P
 }
 
 pub fn best(syntax: Syntax, head: &Block, known: &Known) -> Option<Candidate> {
-    let (layout, mut block) = (Layout::new(syntax, Vec::new()), head.clone().whole_rows(&syntax));
+    let (layout, mut block) =
+        (Layout::new(syntax, Vec::new()), head.clone().whole_rows(|text| syntax.last_row_end(text)));
     let mut rows = Rows::new(&layout, &mut block);
     let mut best: Option<Candidate> = None;
     for _ in 0..SEARCHED_ROWS {
@@ -131,14 +133,4 @@ pub fn position(columns: &[String], names: &[&str]) -> Result<Option<usize>> {
         }
     }
     Ok(None)
-}
-
-/// The same for `Tx Hash`, `txHash` and `TX_HASH`.
-pub fn fold_name(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-/// `Amount` for `Amount (USDT)`.
-pub fn without_unit(name: &str) -> &str {
-    name.split(['(', '[', '（']).next().unwrap_or(name)
 }

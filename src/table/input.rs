@@ -16,7 +16,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 
-use super::feed::READ_BYTES;
+use super::block::READ_BYTES;
 
 const MAX_WORKBOOK_BYTES: u64 = 1 << 30;
 

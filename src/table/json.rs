@@ -5,12 +5,13 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
+use hashbrown::HashMap;
 
 use super::{
-    Block, MAX_COLUMNS, Place,
-    marks::Marks,
-    row::Cursor,
-    syntax::{Layout, Syntax, count},
+    Block, Place,
+    block::MAX_COLUMNS,
+    cursor::Cursor,
+    marks::{Marks, count},
 };
 
 pub const STRING_MARKS: [u8; 3] = [b'"', b'\\', b'\n'];
@@ -44,12 +45,12 @@ pub fn starts_like_json(text: &[u8]) -> bool {
 }
 
 /// The columns are the keys of the first objects, in the order in which they appear.
-pub fn find_columns(head: &Block) -> Result<(Layout, Place)> {
+pub fn find_columns(head: &Block) -> Result<(Shape, Vec<String>, Place)> {
     let (container, start) = find_container(head);
     let line = head.start.line + count(b'\n', &head.bytes()[..start]);
     let mut first_row = Place { offset: head.start.offset + start as u64, line };
     let mut shape = Shape { container, on_one_line: false };
-    let mut block = head.after(first_row).whole_rows(&Syntax::Json(shape));
+    let mut block = head.after(first_row).whole_rows(last_object_end);
     ensure!(block.last || block.length > 0, "its first object is longer than the limit of 256 KiB");
     let mut cursor = cursor_over(block.bytes_mut(), line);
     let (mut columns, mut seen, mut objects) = (Vec::new(), hashbrown::HashSet::new(), 0);
@@ -69,7 +70,7 @@ pub fn find_columns(head: &Block) -> Result<(Layout, Place)> {
     if shape.on_one_line {
         first_row.line = 1;
     }
-    Ok((Layout::new(Syntax::Json(shape), columns), first_row))
+    Ok((shape, columns, first_row))
 }
 
 /// What holds the rows, and the position just inside it.
@@ -150,19 +151,24 @@ pub fn skip_to_object(cursor: &mut Cursor<'_>, shape: Shape) -> Result<()> {
 }
 
 #[inline]
-pub fn split(cursor: &mut Cursor<'_>, shape: Shape, layout: &Layout) -> Result<()> {
+pub fn split(
+    cursor: &mut Cursor<'_>,
+    shape: Shape,
+    columns: &[String],
+    positions: &HashMap<Vec<u8>, usize>,
+) -> Result<()> {
     let record = cursor.line;
-    cursor.cells.resize(layout.columns.len(), ABSENT);
+    cursor.cells.resize(columns.len(), ABSENT);
     let mut expected = 0;
     members(cursor, |cursor, key| {
         let key = &cursor.text[key];
-        let column = match layout.columns.get(expected) {
+        let column = match columns.get(expected) {
             Some(name) if name.as_bytes() == key => Some(expected),
-            _ => layout.positions.get(key).copied(),
+            _ => positions.get(key).copied(),
         };
         let value = value(cursor)?;
         if let Some(column) = column {
-            ensure!(cursor.cells[column] == ABSENT, "it has the key {:?} twice: keep one", layout.columns[column]);
+            ensure!(cursor.cells[column] == ABSENT, "it has the key {:?} twice: keep one", columns[column]);
             (cursor.cells[column], expected) = (value, column + 1);
         }
         Ok(())

@@ -66,3 +66,7 @@ impl<const N: usize> Marks<N> {
         self.search(&stretch)
     }
 }
+
+pub fn count(byte: u8, text: &[u8]) -> u32 {
+    memchr::memchr_iter(byte, text).count() as u32
+}

@@ -3,6 +3,8 @@
 //! Every format becomes a stream of [`Block`]s of whole rows, which any number of threads can split into cells.
 //! No row is passed over except a blank one, and what stands above the header or in a totals footer.
 
+mod block;
+mod cursor;
 mod delimited;
 mod feed;
 mod footer;
@@ -10,6 +12,7 @@ mod header;
 mod input;
 mod json;
 mod marks;
+mod names;
 mod packed;
 mod row;
 mod syntax;
@@ -22,21 +25,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+pub use block::{Block, MAX_COLUMNS, MAX_ROW_BYTES, Place};
 pub use encoding_rs::Encoding;
+pub use names::{fold_name, without_unit};
 
-pub use feed::Block;
 use feed::{Feed, Reread};
 pub use footer::{FooterLine, beside_total_label};
-pub use header::{fold_name, without_unit};
 pub use input::Digest;
 use input::{Content, Input};
 pub use packed::Batch;
-pub use row::{OwnedRow, Place, Row, Rows, clean, utf8};
+pub use row::{OwnedRow, Row, Rows, clean, utf8};
 use syntax::{Layout, Syntax};
 
-/// The longest row. One that is longer most likely has a quote that never closes.
-pub const MAX_ROW_BYTES: usize = 4 << 20;
-pub const MAX_COLUMNS: usize = 16_384;
 const SAMPLE_ROWS: usize = 200;
 
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,7 @@ impl Table {
         let open = || match input::open(path, options.encoding)? {
             (input, Content::Text(text)) => Self::read(&name, input, text, options, |head| header::find(head, &known)),
             (input, Content::Workbook(bytes)) => {
-                let (sheet, rows) = workbook::open(bytes, options, &known)?;
+                let (sheet, rows) = workbook::open(bytes, options.sheet.as_deref(), options.decimal_comma, &known)?;
                 let find = |head: &Block| header::find_as(Syntax::Packed, head, &known);
                 Ok(Self { format: format!("sheet {sheet:?}"), ..Self::read(&name, input, rows, options, find)? })
             }
@@ -102,7 +102,7 @@ impl Table {
         let reread = options.scratch.as_deref().map(|folder| feed.keep(input.in_place(), folder)).transpose()?;
 
         // A fault in these rows is reported when they are read in earnest.
-        let mut head = feed.peek().whole_rows(&layout.syntax);
+        let mut head = feed.peek().whole_rows(|text| layout.syntax.last_row_end(text));
         footer::take(&mut head, &layout);
         let mut rows = Rows::new(&layout, &mut head);
         let sample = std::iter::from_fn(|| Some(rows.next_row().ok()??.to_owned())).take(SAMPLE_ROWS).collect();

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 
 use anyhow::Result;
 
-use super::{Block, Place, row::Cursor};
+use super::{Block, Place, cursor::Cursor};
 
 /// Some rows for [`super::Table::from_rows`].
 #[derive(Debug, Default)]

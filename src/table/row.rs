@@ -5,7 +5,10 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Block, MAX_COLUMNS, delimited, json,
+    Block,
+    block::{MAX_COLUMNS, Place},
+    cursor::Cursor,
+    delimited, json,
     marks::Marks,
     packed,
     syntax::{Layout, Syntax},
@@ -13,15 +16,6 @@ use super::{
 
 pub const WRONG_ENCODING: &str = "not text in the encoding it was read with: save the file as UTF-8, \
                                   or name its encoding, as in --encoding gbk";
-
-/// Where a row starts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    /// In the unpacked and decoded content.
-    pub offset: u64,
-    /// From 1. In a workbook it is the row, and in JSON that is all on one line, the record.
-    pub line: u32,
-}
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -43,22 +37,6 @@ pub struct Rows<'a> {
     cursor: Cursor<'a>,
     block_offset: u64,
     current: Place,
-}
-
-/// What a syntax works on while it splits a row.
-pub struct Cursor<'a> {
-    /// Mutable, so that a cell can be unescaped where it lies.
-    pub text: &'a mut [u8],
-    pub at: usize,
-    pub line: u32,
-    pub marks: Marks<3>,
-    pub cells: Vec<Range<usize>>,
-    /// Whether the table must end within this text.
-    pub expects_end: bool,
-}
-
-impl Place {
-    pub const START: Self = Self { offset: 0, line: 1 };
 }
 
 impl<'a> Rows<'a> {
@@ -122,7 +100,7 @@ impl<'a> Rows<'a> {
         match layout.syntax {
             Syntax::Delimited(dialect) => dialect.split(cursor)?,
             Syntax::Hashes { leading, .. } => delimited::split_at_hashes(cursor, leading, layout.columns.len()),
-            Syntax::Json(shape) => json::split(cursor, shape, layout)?,
+            Syntax::Json(shape) => json::split(cursor, shape, &layout.columns, &layout.positions)?,
             Syntax::Packed => {
                 self.current.line = packed::split(cursor, layout.columns.len()).context("it is cut short")?
             }

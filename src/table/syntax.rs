@@ -4,7 +4,7 @@ use std::fmt;
 
 use hashbrown::HashMap;
 
-use super::{delimited::Dialect, json, packed};
+use super::{delimited::Dialect, json, marks::count, packed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
@@ -61,10 +61,6 @@ impl Syntax {
             _ => "line",
         }
     }
-}
-
-pub fn count(byte: u8, text: &[u8]) -> u32 {
-    memchr::memchr_iter(byte, text).count() as u32
 }
 
 impl fmt::Display for Syntax {

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 
 use super::{
-    pay::{self, Order},
+    books::Written,
+    outgoing::{self, Order},
+    pause::Paused,
     receive,
-    recover::Paused,
 };
 use crate::{
     config::Channel,
-    model::{PartnerTransfer, Refusal, Settlement, Terms},
+    model::{Refusal, Settlement, Terms},
     store::{Store, Tx},
 };
 
@@ -28,11 +29,6 @@ pub(super) enum Write {
         reply: Result<Settlement, String>,
     },
     Receive(Terms),
-}
-
-pub(super) struct Written {
-    pub transfer: PartnerTransfer,
-    pub is_new: bool,
 }
 
 type Waiting = (Write, oneshot::Sender<Result<Written>>);
@@ -84,12 +80,12 @@ impl Clerk {
         let mut answers = Vec::with_capacity(batch.len());
         for (write, sender) in batch {
             let written = match write {
-                Write::Open(order) => pay::open(&mut tx, &self.channel, paused, order).await,
-                Write::Conclude { request_id, reply } => pay::conclude(&mut tx, &request_id, reply).await,
+                Write::Open(order) => outgoing::open(&mut tx, &self.channel, paused, order).await,
+                Write::Conclude { request_id, reply } => outgoing::conclude(&mut tx, &request_id, reply).await,
                 Write::Receive(terms) => receive::receive(&mut tx, &self.channel, paused, terms).await,
             };
             match written {
-                Err(error) if !(error.is::<Refusal>() || error.is::<pay::Declined>() || error.is::<Paused>()) => {
+                Err(error) if !(error.is::<Refusal>() || error.is::<outgoing::Declined>() || error.is::<Paused>()) => {
                     return Err(error);
                 }
                 written => answers.push((sender, written)),

@@ -7,7 +7,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use tokio::{task::JoinSet, time::timeout};
 
-use super::{Channels, Link, pay, recover::Paused};
+use super::{Link, channels::Channels, outgoing, pause::Paused, pay};
 use crate::{
     config::Config,
     model::{Alert, AlertKind, Terms},
@@ -48,7 +48,7 @@ pub async fn retry_due(link: &Arc<Link>) -> Result<()> {
 async fn retry(link: Arc<Link>, id: String, terms: Terms) -> Result<String> {
     let turn = link.calls.acquire().await?;
     // An operator may have released the funds while this waited for its turn.
-    let is_in_flight = pay::find(&mut link.store.read().await?, &id).await?.settlement.is_none();
+    let is_in_flight = outgoing::find(&mut link.store.read().await?, &id).await?.settlement.is_none();
     if is_in_flight {
         pay::attempt(&link, turn, id.clone(), &terms).await?;
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::{Link, recover::Paused, statement};
+use super::{Link, pause::Paused, statement};
 use crate::{
     closing,
     model::{Flow, StatementLine, TransferStatus},

@@ -12,7 +12,7 @@ use super::{
     Link,
     compare::{Comparison, Evidence, compare},
     follow_up,
-    recover::Paused,
+    pause::Paused,
     signature::MAX_CLOCK_GAP,
     statement,
 };

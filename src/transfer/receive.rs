@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Link, clerk::Written, post, recover::Paused, signature::MAX_CLOCK_GAP, view::announce};
+use super::{
+    books::{Written, post},
+    pause::Paused,
+    signature::MAX_CLOCK_GAP,
+    view::announce,
+};
 use crate::{
     config::Channel,
     model::{Act, Amount, Balance, Flow, PartnerTransfer, Refusal, RefusalCode, Settlement, Stake, Terms, check_code},
     outbox,
-    store::{self, Tx},
+    store::{self, Store, Tx},
 };
 
 /// An older transfer is declined, which bounds how far back a recovery must look.
@@ -46,9 +51,9 @@ pub(super) async fn receive(tx: &mut Tx, channel: &Channel, paused: Option<Pause
 }
 
 /// Makes sure that a serial is never credited, so that its payer can safely release the funds.
-pub async fn refuse(link: &Link, payer_serial: &str, act: &Act) -> Result<()> {
+pub async fn refuse(store: &Store, channel: &Channel, payer_serial: &str, act: &Act) -> Result<()> {
     check_code("serial", payer_serial)?;
-    let (name, mut tx) = (&link.channel.name, link.store.write().await?);
+    let (name, mut tx) = (&channel.name, store.write().await?);
     // The record of its credit may be among those that were lost.
     Paused::check_records(&mut tx, name).await?;
     let first = store::transfers::find(&mut tx, (name, Flow::In), payer_serial).await?;

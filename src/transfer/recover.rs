@@ -12,8 +12,9 @@ use serde::Serialize;
 
 use super::{
     Link,
+    books::post,
     compare::{Evidence, compare, read_lines},
-    post,
+    pause::Paused,
     receive::MAX_AGE,
     signature::MAX_CLOCK_GAP,
     statement::{MAX_SPAN_MS, Span, millis},
@@ -28,29 +29,6 @@ use crate::{
 
 /// Bounds how long other writers wait for their turn.
 const LINES_AT_ONCE: usize = 128;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Paused {
-    #[error("the channel is paused, as a backup was restored: an operator must run `chaintally transfer recover`")]
-    Wholly,
-    #[error("payouts are paused, as a backup was restored: an operator must run `chaintally transfer resume`")]
-    Payouts,
-}
-
-impl Paused {
-    pub(super) async fn of(tx: &mut Tx, channel: &str) -> Result<Option<Self>> {
-        Ok(match store::transfers::recovery(tx, channel).await? {
-            Recovery::Paused => Some(Self::Wholly),
-            Recovery::Applied => Some(Self::Payouts),
-            Recovery::Resumed => None,
-        })
-    }
-
-    /// Fails while the channel's records may lack transfers.
-    pub async fn check_records(tx: &mut Tx, channel: &str) -> Result<()> {
-        if Self::of(tx, channel).await? == Some(Self::Wholly) { Err(Self::Wholly.into()) } else { Ok(()) }
-    }
-}
 
 #[derive(Default, Serialize)]
 pub struct Recovered {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Link, add_owed};
+use super::{Link, books::add_owed};
 use crate::{
     ledger,
     model::{Account, Act, Amount, Balance, Entry, EntryKind, Flow, Refusal, Stake, check_name},

@@ -3,29 +3,14 @@
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Link, clerk::Write, recover::Paused, statement, tree};
+use super::{Link, clerk::Write, pause::Paused, route::Route, statement, tree};
 use crate::model::{Refusal, Settlement};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
-#[strum(serialize_all = "snake_case")]
-pub enum Route {
-    Transfers,
-    Totals,
-    Statement,
-    Tree,
-}
 
 #[derive(Serialize)]
 struct Reply {
     payer_serial: String,
     #[serde(flatten)]
     settlement: Option<Settlement>,
-}
-
-impl Route {
-    pub fn path(self) -> String {
-        format!("/partner/v1/{self}")
-    }
 }
 
 /// The body of the reply.

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::chain::evm_chain;
 use crate::{
     cli::{Context, Reason, context::act},
     config::Chain,
@@ -83,7 +84,7 @@ pub struct Revoke {
 pub async fn propose(proposal: Proposal, context: &Context) -> Result<()> {
     let (Proposal::Policy { common, .. } | Proposal::Batch { common, .. }) = &proposal;
     let (config, store) = context.open().await?;
-    let (chain, TypedAddress(treasury)) = (super::evm_chain(&config, &common.chain)?, common.treasury);
+    let (chain, TypedAddress(treasury)) = (evm_chain(&config, &common.chain)?, common.treasury);
     let mut tx = store.read().await?;
     let (gas_wallet, committee) = mandate::setup(&mut tx).await?;
     let is_ours = treasury == gas_wallet || !store::addresses::find(&mut tx, &[treasury]).await?.is_empty();

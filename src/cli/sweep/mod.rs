@@ -1,15 +1,15 @@
 //! `sweep`: keys, approvals, and the sweeper itself.
 
 mod approval;
+mod chain;
 mod keys;
 mod psbt;
 mod report;
 mod run;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::Context;
-use crate::config::{Chain, Config};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,13 +44,4 @@ pub async fn run(command: Command, context: &Context) -> Result<()> {
         Command::Status => report::status(context).await,
         Command::Run(args) => run::run(args, context).await,
     }
-}
-
-fn evm_chain<'a>(config: &'a Config, name: &str) -> Result<&'a Chain> {
-    let chain = config.chain_named(name)?;
-    ensure!(
-        chain.id.network().is_none(),
-        "{name} is swept with a PSBT that you sign: see `chaintally sweep plan --help`"
-    );
-    Ok(chain)
 }

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
-use super::keys::Sealing;
+use super::{chain::evm_chain, keys::Sealing};
 use crate::{
     cli::{Context, context::stop_signal},
     config::Chain,
@@ -38,7 +38,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let (config, store) = context.open().await?;
     let chains: Vec<&Chain> = match &args.chain {
-        Some(name) => vec![super::evm_chain(&config, name)?],
+        Some(name) => vec![evm_chain(&config, name)?],
         None => config.chains.iter().filter(|chain| chain.has_sweeper()).collect(),
     };
     ensure!(!chains.is_empty(), "no EVM chain has an xpub, so there is no address that the seed could sweep");

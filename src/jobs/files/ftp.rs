@@ -21,7 +21,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{CHUNK_BYTES, Folder, Stamp};
+use super::folder::{CHUNK_BYTES, Folder, Stamp};
 use crate::config::{self, Secret};
 
 /// A connection that goes dead without a word must fail, and be retried, before the task's time-out terminates it.

@@ -13,7 +13,7 @@ use tokio::{
     io::{BufReader, copy_buf},
 };
 
-use super::{CHUNK_BYTES, Folder, NOT_A_FILE, Stamp};
+use super::folder::{CHUNK_BYTES, Folder, NOT_A_FILE, Stamp};
 
 pub struct Local(PathBuf);
 

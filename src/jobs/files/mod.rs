@@ -1,5 +1,6 @@
 //! Moves files to and from a folder, here or on a server. Nothing half-written is read, or shown to a reader.
 
+mod folder;
 mod ftp;
 mod local;
 mod sftp;
@@ -7,36 +8,20 @@ mod sftp;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use async_trait::async_trait;
 use tokio::{fs::File, io::AsyncWriteExt};
 
-use super::{Wait, stages::Output};
+use self::folder::{Folder, Stamp};
+use super::Wait;
 use crate::{
     config::{Job, Place},
     model::FileName,
 };
 
-/// Names given to it are plain: they come from a [`FileName`].
-#[async_trait]
-trait Folder: Send {
-    /// `None` if there is no such file.
-    async fn stamp(&mut self, name: &str) -> Result<Option<Stamp>>;
-    async fn download(&mut self, name: &str, to: &mut File) -> Result<()>;
-    async fn upload(&mut self, from: &mut File, name: &str) -> Result<()>;
-    /// Replaces `to` if it exists.
-    async fn rename(&mut self, from: &str, to: &str) -> Result<()>;
-    async fn remove(&mut self, name: &str) -> Result<()>;
+/// A file to deliver, and the name to give it.
+pub struct Output {
+    pub path: PathBuf,
+    pub name: String,
 }
-
-/// Changes when a file is written to.
-#[derive(Debug, PartialEq, Eq)]
-struct Stamp {
-    bytes: u64,
-    modified: String,
-}
-
-const CHUNK_BYTES: usize = 1 << 20;
-const NOT_A_FILE: &str = "it is a link or a folder, and only plain files are read";
 
 async fn open(place: &Place) -> Result<Box<dyn Folder>> {
     Ok(match place {

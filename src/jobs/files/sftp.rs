@@ -19,7 +19,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{CHUNK_BYTES, Folder, NOT_A_FILE, Stamp};
+use super::folder::{CHUNK_BYTES, Folder, NOT_A_FILE, Stamp};
 use crate::config;
 
 const OPTIONS: [&str; 7] = [

@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, mysql::MySqlConnectOptions};
 
-use super::{Field, clock_bounds, fields, in_unix_bounds, refuse_unreadable, select, source, time_field, unix_bounds};
+use super::sql::{
+    Field, clock_bounds, fields, in_unix_bounds, refuse_unreadable, select, source, time_field, unix_bounds, write,
+};
 use crate::{
     config::{Query, Secret},
     window::Window,
@@ -54,7 +56,7 @@ pub async fn export(
         let condition = format!("{at} >= CAST(? AS DATETIME(6)) AND {at} < CAST(? AS DATETIME(6))");
         sqlx::query(select(&fields, as_text, query, &condition)).bind(start).bind(end)
     };
-    super::write(out, &fields, statement.fetch(&mut *tx), |row, column| row.try_get_unchecked(column)).await
+    write(out, &fields, statement.fetch(&mut *tx), |row, column| row.try_get_unchecked(column)).await
 }
 
 fn as_text(Field { kind, sql, .. }: &Field) -> String {

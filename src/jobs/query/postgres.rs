@@ -5,7 +5,7 @@ use std::{fs::File, time::Duration};
 use anyhow::{Context, Result};
 use sqlx::{ConnectOptions, Connection, Row, postgres::PgConnectOptions};
 
-use super::{Field, fields, in_unix_bounds, select, time_field, unix_bounds};
+use super::sql::{Field, fields, in_unix_bounds, select, time_field, unix_bounds, write};
 use crate::{
     config::{Query, Secret},
     window::Window,
@@ -44,7 +44,7 @@ pub async fn export(
         let sql = select(&fields, as_text, query, &format!("{at} >= $1::timestamptz AND {at} < $2::timestamptz"));
         sqlx::query(sql).bind(window.start.to_string()).bind(window.end.to_string())
     };
-    super::write(out, &fields, statement.fetch(&mut *tx), |row, column| row.try_get(column)).await
+    write(out, &fields, statement.fetch(&mut *tx), |row, column| row.try_get(column)).await
 }
 
 fn as_text(Field { kind, sql, .. }: &Field) -> String {

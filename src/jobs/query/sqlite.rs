@@ -9,7 +9,9 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteRow},
 };
 
-use super::{clock_bounds, fields, in_unix_bounds, refuse_unreadable, select, source, time_field, unix_bounds};
+use super::sql::{
+    clock_bounds, fields, in_unix_bounds, refuse_unreadable, select, source, time_field, unix_bounds, write,
+};
 use crate::{config::Query, window::Window};
 
 pub async fn export(file: &Path, query: &Query, window: &Window, out: csv::Writer<File>) -> Result<()> {
@@ -34,7 +36,7 @@ pub async fn export(file: &Path, query: &Query, window: &Window, out: csv::Write
     let statement = unix_bounds(window).into_iter().fold(statement, |statement, bound| statement.bind(bound));
     let clocks = [clock_bounds(window, &TimeZone::UTC), clock_bounds(window, &query.time_zone)].into_iter().flatten();
     let statement = clocks.fold(statement, |statement, bound| statement.bind(bound));
-    super::write(out, &fields, statement.fetch(&mut connection), cell).await
+    write(out, &fields, statement.fetch(&mut connection), cell).await
 }
 
 fn cell(row: &SqliteRow, column: usize) -> sqlx::Result<Option<String>> {

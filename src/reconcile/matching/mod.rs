@@ -24,9 +24,10 @@ use self::{
     shelves::{SHELVES, Shelves, Slot, Stocker},
 };
 use super::{
-    Outcome, Settings, Side,
+    Outcome, Side,
     mapping::Mapping,
     read::{Entry, RowReader, Source, Spot},
+    settings::Settings,
 };
 
 /// The most rows that one key may have if they do not all pair off.

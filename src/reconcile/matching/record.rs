@@ -7,7 +7,7 @@ use hashbrown::DefaultHashBuilder;
 use polyval::{BLOCK_SIZE, Polyval, universal_hash::UniversalHash};
 
 use super::shelves::{SHELVES, Shelves, Slot, Stocker};
-use crate::reconcile::{Outcome, Settings, read::Spot};
+use crate::reconcile::{Outcome, read::Spot, settings::Settings};
 
 const WAITING_BYTES: usize = 8 << 10;
 const NOWHERE: Spot = Spot { source: u16::MAX, offset: 0, line: 0 };

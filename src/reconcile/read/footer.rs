@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Source, Tally, habit::Style, number};
+use super::{Source, Tally, habit::Style};
 use crate::{
-    reconcile::{Decimal, DecimalMark, mapping::Mapping, roles::Role, summary::Total},
+    reconcile::{Decimal, DecimalMark, decimal::Total, mapping::Mapping, number, roles::Role},
     table::{FooterLine, OwnedRow, Place, Row, beside_total_label, fold_name},
 };
 

@@ -2,14 +2,14 @@
 
 mod footer;
 mod habit;
-pub mod number;
 mod row;
 mod scan;
 mod source;
-pub mod time;
+mod tally;
 mod value;
 
 pub use row::{Entry, RowReader, Standing};
-pub use scan::{Tally, scan};
+pub use scan::scan;
 pub use source::{Source, Spot};
+pub use tally::Tally;
 pub use value::Value;

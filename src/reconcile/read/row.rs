@@ -5,14 +5,12 @@ use anyhow::{Context, Result, ensure};
 use super::{
     Source, Spot, Value,
     habit::{Ambiguous, Habit},
-    number,
     source::{Column, Habits},
-    time,
     value::{Values, narrow},
 };
 use crate::{
     model::DepositState,
-    reconcile::{Decimal, DecimalMark, Kind, decimal::Number, mapping::Mapping, roles::Role},
+    reconcile::{Decimal, DecimalMark, Kind, decimal::Number, mapping::Mapping, number, roles::Role, time},
     table::{Place, Row},
     window::Window,
 };

@@ -1,41 +1,24 @@
 //! The one pass over all rows, on every core: each becomes a small record and is added to its asset's total.
 
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::{RowReader, Source, Standing, footer, habit::Ambiguous, source::Habits};
+use super::{RowReader, Source, Standing, footer, habit::Ambiguous, source::Habits, tally::Tally};
 use crate::{
     progress::Progress,
     reconcile::{
-        Settings,
-        decimal::Sum,
+        decimal::{Sum, Total},
         mapping::Mapping,
         matching::{Pairing, Recorder, Records},
-        summary::Total,
+        settings::Settings,
     },
     table::{Block, Place, Row},
 };
 
 const MAX_ASSETS: usize = 100_000;
-
-/// What one table held.
-#[derive(Debug, Default)]
-pub struct Tally {
-    /// By asset, the rows that are expected to have a partner.
-    pub counted: BTreeMap<String, Total>,
-    /// By asset, all the others.
-    pub set_aside: BTreeMap<String, Total>,
-    pub excluded: u64,
-    pub outside_window: u64,
-    /// What became of the lines under the last row.
-    pub footer: Vec<String>,
-}
 
 /// One thread's share of one table.
 struct Share<'a> {
@@ -248,9 +231,5 @@ impl Tally {
                 *totals.entry(String::from_utf8_lossy(&asset).into()).or_default() += Total { count, sum: sum.total() };
             }
         }
-    }
-
-    pub fn rows(&self) -> u64 {
-        self.counted.values().chain(self.set_aside.values()).map(|total| total.count).sum()
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use hashbrown::HashMap;
 use jiff::tz::TimeZone;
 
-use super::{habit::Habit, time};
+use super::habit::Habit;
 use crate::{
     model::DepositState,
     reconcile::{
@@ -14,6 +14,7 @@ use crate::{
         mapping::{self, Mapping, column_of},
         roles::Role,
         rules::PerAsset,
+        time,
     },
     table::{Place, Table, fold_name, without_unit},
     window::Window,

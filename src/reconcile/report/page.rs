@@ -4,7 +4,7 @@ use anyhow::Result;
 use askama::Template;
 
 use super::{
-    Listing,
+    listing::Listing,
     sheet::{Columns, Line},
     text,
 };

@@ -3,10 +3,13 @@
 use anyhow::Result;
 use rust_xlsxwriter::{Format, FormatAlign, FormatBorder, IgnoreError, Workbook, Worksheet};
 
-use super::{Listing, sheet::Columns, text};
+use super::{
+    listing::{Listing, MAX_LINES},
+    sheet::Columns,
+    text,
+};
 use crate::reconcile::{Outcome, Summary, Verdict};
 
-pub const MAX_LINES: usize = 10_000;
 /// Excel's limit.
 const MAX_CELL_LETTERS: usize = 32_767;
 

@@ -1,19 +1,23 @@
 //! The rows of one sheet of an `.xlsx`, `.xls` or `.ods` file, with each cell spelled as text.
 
+mod cells;
 mod xlsx;
 mod xml;
 
 use std::{
-    io::{self, Cursor, Read, Write},
+    io::{Cursor, Read},
     sync::{Arc, mpsc},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use calamine::{Data, Reader, SheetType, SheetVisible, Sheets};
 
-use self::xlsx::{Archive, Xlsx};
+use self::{
+    cells::{Gathered, Sheet, Take, spell, use_decimal_comma},
+    xlsx::{Archive, Xlsx},
+};
 use super::{
-    Batch, MAX_COLUMNS, Options,
+    Batch,
     header::{self, Known},
     input, packed,
     syntax::Syntax,
@@ -27,30 +31,16 @@ enum Workbook {
     Other(Box<Sheets<Cursor<Arc<[u8]>>>>),
 }
 
-#[derive(Clone)]
-struct Sheet {
-    name: String,
-    /// It is neither hidden nor a chart.
-    shows_cells: bool,
-}
-
-/// Gets each row with its number, and returns whether it wants more.
-type Take<'a> = &'a mut dyn FnMut(u32, &[Vec<u8>]) -> bool;
-
-/// The cells of the row being read. Their buffers are reused.
-struct Gathered<'a> {
-    line: u32,
-    cells: Vec<Vec<u8>>,
-    width: usize,
-    take: Take<'a>,
-}
-
 /// The name of the sheet, and its rows, which a thread of their own unpacks.
-pub fn open(bytes: Vec<u8>, options: &Options, known: &Known) -> Result<(String, Box<dyn Read + Send>)> {
+pub fn open(
+    bytes: Vec<u8>,
+    sheet: Option<&str>,
+    decimal_comma: bool,
+    known: &Known,
+) -> Result<(String, Box<dyn Read + Send>)> {
     let mut workbook = Workbook::open(bytes.into())?;
     let sheets = workbook.sheets();
-    let sheet = choose_sheet(&mut workbook, &sheets, options.sheet.as_deref(), known)?;
-    let decimal_comma = options.decimal_comma;
+    let sheet = choose_sheet(&mut workbook, &sheets, sheet, known)?;
 
     let (sender, receiver) = mpsc::sync_channel(64);
     std::thread::spawn(move || {
@@ -136,55 +126,4 @@ impl Workbook {
         row.hand_on();
         Ok(())
     }
-}
-
-impl Gathered<'_> {
-    /// The cell to write to, unless no more rows are wanted. Lines count from 1, and columns from 0.
-    #[inline]
-    fn cell_at(&mut self, (line, column): (u32, u32)) -> Result<Option<&mut Vec<u8>>> {
-        if line != self.line && !self.hand_on() {
-            return Ok(None);
-        }
-        let column = column as usize;
-        ensure!(column < MAX_COLUMNS, "it has more than the limit of {MAX_COLUMNS} columns");
-        (self.line, self.width) = (line, self.width.max(column + 1));
-        self.cells.resize_with(self.cells.len().max(self.width), Vec::new);
-        self.cells[column].clear();
-        Ok(Some(&mut self.cells[column]))
-    }
-
-    fn hand_on(&mut self) -> bool {
-        let cells = &mut self.cells[..std::mem::take(&mut self.width)];
-        let more = cells.is_empty() || (self.take)(self.line, cells);
-        cells.iter_mut().for_each(Vec::clear);
-        more
-    }
-}
-
-/// A sheet holds numbers as floats. The shortest decimal that gives the same float is the one that was typed.
-fn spell(value: &Data, text: &mut Vec<u8>) -> io::Result<()> {
-    match value {
-        Data::Float(number) => {
-            write!(text, "{number}")?;
-            // 1.234 could be read as thousands; 1.2340 cannot.
-            if let [.., b'.', _, _, _] = text[..] {
-                text.push(b'0');
-            }
-            Ok(())
-        }
-        Data::DateTime(time) if time.is_datetime() => {
-            let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
-            let clock = format!("{hour:02}:{minute:02}:{second:02}");
-            match time.as_f64() {
-                ..1.0 => write!(text, "{clock}"),
-                days if days.fract() == 0.0 => write!(text, "{year:04}-{month:02}-{day:02}"),
-                _ => write!(text, "{year:04}-{month:02}-{day:02} {clock}"),
-            }
-        }
-        other => write!(text, "{other}"),
-    }
-}
-
-fn use_decimal_comma(number: &mut [u8]) {
-    number.iter_mut().filter(|byte| **byte == b'.').for_each(|point| *point = b',');
 }

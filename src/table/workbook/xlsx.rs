@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use calamine::{Data, ExcelDateTime, ExcelDateTimeType};
 
 use super::{
-    Gathered, Sheet, spell, use_decimal_comma,
+    cells::{Gathered, Sheet, spell, use_decimal_comma},
     xml::{self, Tag, Text},
 };
 

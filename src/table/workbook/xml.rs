@@ -4,7 +4,10 @@ use std::io::Read;
 
 use anyhow::{Result, ensure};
 
-use crate::table::{MAX_ROW_BYTES, feed::READ_BYTES, marks::Marks};
+use crate::table::{
+    block::{MAX_ROW_BYTES, READ_BYTES},
+    marks::Marks,
+};
 
 const CDATA: &[u8] = b"![CDATA[";
 

@@ -1,4 +1,4 @@
-//! Addresses as people give them: typed out, or as the xpub that derives them.
+//! The xpub of an account, and the deposit addresses that it derives.
 
 use std::{fmt, iter::successors, ops::Range, str::FromStr, sync::LazyLock};
 
@@ -20,10 +20,6 @@ use super::{Address, AnyAddress, ChainId, Descriptor, ScriptAddress};
 /// The account whose children are the deposit addresses, unless a chain says otherwise.
 pub const DEPOSIT_ACCOUNT: &str = "m/44'/60'/0'";
 
-/// An address from a person or their file. Mixed case is a checksum, and must hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TypedAddress(pub Address);
-
 /// The public key of an account such as m/44'/60'/0'. Users get its children 0/0, 0/1 and so on.
 #[derive(Clone)]
 pub struct Xpub {
@@ -40,21 +36,6 @@ static MULTIPLES: LazyLock<Vec<Vec<AffinePoint>>> = LazyLock::new(|| {
     let row = |unit| successors(Some(ProjectivePoint::IDENTITY), |sum| Some(*sum + unit)).take(256).collect::<Vec<_>>();
     units.take(32).map(|unit| ProjectivePoint::batch_normalize(&row(unit)[..])).collect()
 });
-
-impl FromStr for TypedAddress {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let address: Address = text.parse().map_err(|_| anyhow!("an address is 0x and 40 hex digits"))?;
-        let digits = &text[text.len() - 40..];
-        let mixed_case = digits.contains(|c: char| c.is_ascii_lowercase()) && digits.contains(char::is_uppercase);
-        ensure!(
-            !mixed_case || address.to_checksum_buffer(None).as_str().ends_with(digits),
-            "the checksum of {text} is wrong, so it was mistyped: copy it again"
-        );
-        Ok(Self(address))
-    }
-}
 
 impl Xpub {
     pub fn new(account: XPub) -> Result<Self> {

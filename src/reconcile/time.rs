@@ -6,7 +6,8 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-use crate::{reconcile::DateOrder, window::Window};
+use super::DateOrder;
+use crate::window::Window;
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];

@@ -1,6 +1,6 @@
 //! Amounts as people write them: `1,234.5`, `1.234,5`, `1 234,5`, `(12)`, `1.5E-7`, `12.5 USDT`, `$12`.
 
-use crate::reconcile::{DecimalMark, decimal::Number};
+use super::{DecimalMark, decimal::Number};
 
 const MAX_LENGTH: usize = 256;
 const CURRENCY_SIGNS: [&str; 6] = ["$", "€", "£", "¥", "￥", "元"];
