@@ -5,7 +5,6 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     model::{Act, ApiKey, Hash, Refusal, Role, check_name},
-    outbox,
     store::{self, Store},
 };
 
@@ -13,7 +12,7 @@ use crate::{
 pub async fn create(store: &Store, name: &str, role: Role, act: &Act) -> Result<(String, ApiKey)> {
     check_name("key name", name)?;
     let secret = format!("ct_{}", alloy::hex::encode(rand::random::<[u8; 32]>()));
-    let key = ApiKey { hash: hash(&secret), name: name.into(), role, created_at: outbox::now(), revoked_at: None };
+    let key = ApiKey { hash: hash(&secret), name: name.into(), role, created_at: store::now(), revoked_at: None };
     let mut tx = store.write().await?;
     store::keys::save(&mut tx, &key).await?;
     store::acts::record(&mut tx, act, "key.create", &subject(&key)).await?;
@@ -32,7 +31,7 @@ pub async fn revoke(store: &Store, name_or_id: &str, act: &Act) -> Result<ApiKey
     let (live, mut revoked): (Vec<_>, Vec<_>) =
         named.filter(|key| key.name == name_or_id || key.id() == name_or_id).partition(|key| key.revoked_at.is_none());
     let key = match &live[..] {
-        [key] => ApiKey { revoked_at: Some(outbox::now()), ..key.clone() },
+        [key] => ApiKey { revoked_at: Some(store::now()), ..key.clone() },
         [] => {
             let unknown = || Refusal::NotFound(format!("there is no key {name_or_id:?}: see `chaintally key list`"));
             return Ok(revoked.pop().ok_or_else(unknown)?);

@@ -16,6 +16,7 @@ pub mod model;
 pub mod profile;
 pub mod progress;
 pub mod source;
+mod text;
 pub mod watchdog;
 
 // The outside: database, endpoints, files.

@@ -19,7 +19,7 @@ pub async fn begin_epoch(tx: &mut Tx, config: &Config, skip: u64, act: &Act) -> 
     let epoch = Timestamp::now().as_second().cast_unsigned().max(store::outbox::epoch(tx).await? + 1);
     store::outbox::set_epoch(tx, epoch).await?;
     let xpubs = config.chains.iter().filter_map(|chain| chain.xpub.as_ref());
-    for wallet in xpubs.map(Xpub::fingerprint).collect::<Result<BTreeSet<_>>>()? {
+    for wallet in xpubs.map(Xpub::fingerprint).collect::<BTreeSet<_>>() {
         wallet::skip_indexes(tx, wallet, skip).await?;
     }
     // One may have been added since the backup.

@@ -8,7 +8,6 @@ use jiff::SignedDuration;
 use crate::{
     keys,
     model::{ApiKey, Hash},
-    outbox,
     store::{self, Store},
 };
 
@@ -21,7 +20,7 @@ pub struct Token(pub String);
 
 pub async fn begin(store: &Store, key: &ApiKey) -> Result<Token> {
     let token = Token(alloy::hex::encode(rand::random::<[u8; 32]>()));
-    let (mut tx, now) = (store.write().await?, outbox::now());
+    let (mut tx, now) = (store.write().await?, store::now());
     store::sessions::remove_expired(&mut tx, now).await?;
     store::sessions::add(&mut tx, token.hash(), key.hash, now + LIFETIME).await?;
     tx.commit().await.map(|()| token)
@@ -29,7 +28,7 @@ pub async fn begin(store: &Store, key: &ApiKey) -> Result<Token> {
 
 /// The key that it stands for, unless either has ended.
 pub async fn find_live(store: &Store, token: &Token) -> Result<Option<ApiKey>> {
-    let key = store::sessions::key_of(&mut store.read().await?, token.hash(), outbox::now()).await?;
+    let key = store::sessions::key_of(&mut store.read().await?, token.hash(), store::now()).await?;
     let Some(key) = key else { return Ok(None) };
     keys::find_live(store, key).await
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::{
     catalog::Catalog,
+    config::Chain,
     ledger,
     model::{
         Account, Address, Amount, AnyAddress, AssetId, ChainId, Entry, EntryKind, Hash, ScriptAddress, Stake, Sweep,
@@ -100,7 +101,7 @@ pub async fn book_mined(tx: &mut Tx, chain: ChainId, mined: &[Consolidation]) ->
                 treasury: treasury.key(),
                 state: SweepState::Open,
                 reason: format!("mined in transaction {}", chain.spell(*tx_hash)),
-                changed_at: outbox::now(),
+                changed_at: store::now(),
                 outcome: SweepOutcome {
                     block_number: Some(*block_number),
                     sent: received,
@@ -129,7 +130,7 @@ pub async fn reopen_from(tx: &mut Tx, chain: ChainId, block_number: u64) -> Resu
     for sweep in &mut sweeps {
         let was = std::mem::replace(&mut sweep.state, state);
         (sweep.reason, sweep.outcome, sweep.changed_at) =
-            ("a reorg removed it".into(), SweepOutcome::default(), outbox::now());
+            ("a reorg removed it".into(), SweepOutcome::default(), store::now());
         store::sweeps::update(tx, sweep, was).await?;
     }
     publish(tx, &sweeps, reversals).await
@@ -139,7 +140,7 @@ async fn publish(tx: &mut Tx, sweeps: &[Sweep], entries: Vec<Entry>) -> Result<(
     if sweeps.is_empty() {
         return Ok(());
     }
-    let (catalog, now) = (Catalog::stored(tx).await?, outbox::now());
+    let (catalog, now) = (Catalog::stored(tx).await?, store::now());
     let event = |sweep: &Sweep| {
         let kind = match sweep.state {
             SweepState::Open => "sweep.reopened",
@@ -177,4 +178,9 @@ fn entries(sweep: &Sweep) -> impl Iterator<Item = Entry> {
 
 fn reference(sweep: &Sweep) -> String {
     format!("sweep_{}", sweep.id)
+}
+
+/// Whose native payments are gas top-ups: the senders that the chain lists, and the sweeper's gas wallets.
+pub async fn house_senders(tx: &mut Tx, chain: &Chain) -> Result<Vec<Address>> {
+    Ok([&chain.house_senders[..], &store::sweeps::gas_wallets(tx).await?].concat())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail, ensure};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use serde::Serialize;
 
@@ -36,9 +36,29 @@ pub enum Undecided {
     Gap(String),
 }
 
+/// The window of a command that takes `--date`, or `--from` and `--to`.
+pub fn day_or_between(date: Option<Date>, from: Option<&str>, to: Option<&str>, zone: &TimeZone) -> Result<Window> {
+    match (date, from.zip(to)) {
+        (Some(date), _) => day(date, zone),
+        (None, Some((from, to))) => between(from, to, zone),
+        (None, None) => bail!("give --date, or --from and --to"),
+    }
+}
+
 pub fn day(date: Date, zone: &TimeZone) -> Result<Window> {
     let start = |date: Date| anyhow::Ok(date.to_zoned_datetime(zone.clone())?.start_of_day()?.timestamp());
     Ok(start(date)?..start(date.tomorrow()?)?)
+}
+
+/// Each end is a date, a time in `zone`, or a time with an offset.
+pub fn between(from: &str, to: &str, zone: &TimeZone) -> Result<Window> {
+    let instant = |text: &str| {
+        let time = text.parse::<Timestamp>().or_else(|_| zone.to_timestamp(text.parse()?));
+        time.map_err(|_| anyhow!("{text:.80?} is not a time such as 2026-12-01 or 2026-12-01T08:00+08:00"))
+    };
+    let window = instant(from)?..instant(to)?;
+    ensure!(!window.is_empty(), "the window must end after it starts: its end is the first instant after it");
+    Ok(window)
 }
 
 /// Fails with [`Undecided`] unless every configured chain is covered and settled over the window.

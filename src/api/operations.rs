@@ -153,7 +153,7 @@ async fn decide(app: &App, caller: &Caller, kind: OperationKind, request: Operat
     let asset = catalog.asset_named(chain, &request.asset)?;
     let amount = input::amount(&request.amount, asset.decimals)?;
     // Until then its decimals may be mistyped, and would give the stored amount another meaning once corrected.
-    if !store::chains::assets(&mut tx).await?.iter().any(|known| (known.chain, known.id) == (chain.id, asset.id)) {
+    if !store::chains::knows_asset(&mut tx, chain.id, asset.id).await? {
         let detail = format!("{} is not checked against {} yet: see /v1/status", asset.symbol, chain.name);
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
     }

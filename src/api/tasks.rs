@@ -8,15 +8,15 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
-use bytes::BytesMut;
-use futures_util::{TryStreamExt, stream};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 use tokio::{
     fs::{self, File},
-    io::{AsyncReadExt, AsyncWriteExt, BufWriter},
+    io::{AsyncWriteExt, BufWriter},
     time::timeout,
 };
+use tokio_util::io::ReaderStream;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -165,11 +165,7 @@ async fn get_task_result(app: App, Path(id): Path<String>) -> Result<impl IntoRe
 pub async fn archived(app: &App, path: &str) -> Result<RawBody, Problem> {
     let file = File::open(app.config.tasks.archive.join(path)).await;
     let file = file.map_err(|_| Refusal::NotFound(format!("{path} is not in this instance's archive")))?;
-    let chunks = stream::try_unfold(file, async |mut file| {
-        let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
-        std::io::Result::Ok((file.read_buf(&mut chunk).await? > 0).then_some((chunk, file)))
-    });
-    Ok(RawBody::from_stream(chunks))
+    Ok(RawBody::from_stream(ReaderStream::with_capacity(file, CHUNK_BYTES)))
 }
 
 /// Terminate a task

@@ -17,6 +17,7 @@ use crate::{
         chains::{ChainState, Position},
         outputs::Origin,
     },
+    treasury,
     window::Window,
 };
 
@@ -116,7 +117,7 @@ async fn of_outputs(station: &Station, state: &ChainState, blocks: RangeInclusiv
 /// cursor and taken back by the movements since.
 async fn of_balances(station: &Station, state: &ChainState, blocks: RangeInclusive<u64>) -> Result<Vec<Sums>> {
     let (chain, last, mut tx) = (&station.chain, *blocks.end(), station.store.read().await?);
-    let house = [&chain.house_senders[..], &store::sweeps::gas_wallets(&mut tx).await?].concat();
+    let house = treasury::house_senders(&mut tx, chain).await?;
     let closing_block = store::blocks::at(&mut tx, chain.id, last).await?;
     drop(tx);
 

@@ -17,7 +17,7 @@ pub async fn check(tx: &mut Tx, chain: &Chain) -> Result<()> {
     let Some(state) = chains::find(tx, chain.id).await? else { return Ok(()) };
     let name = &chain.name;
     if let Some(stored) = state.wallet
-        && wallet_of(chain)? != Some(stored)
+        && wallet_of(chain) != Some(stored)
         && addresses::next_index(tx, stored).await?.is_some()
     {
         let first = addresses::find(tx, &[stored]).await?.pop().map_or(stored.into(), |row| row.spelled_on(chain.id));
@@ -45,7 +45,7 @@ pub async fn check(tx: &mut Tx, chain: &Chain) -> Result<()> {
 
 pub async fn register_chain(tx: &mut Tx, chain: &Chain) -> Result<ChainState> {
     check(tx, chain).await?;
-    chains::register(tx, chain.id, &chain.name, wallet_of(chain)?).await?;
+    chains::register(tx, chain.id, &chain.name, wallet_of(chain)).await?;
     chains::get(tx, chain.id).await
 }
 
@@ -54,6 +54,6 @@ pub async fn register_assets(tx: &mut Tx, chain: &Chain) -> Result<()> {
     chains::register_assets(tx, &listed_assets(chain).collect::<Vec<_>>()).await
 }
 
-fn wallet_of(chain: &Chain) -> Result<Option<Address>> {
-    chain.xpub.as_ref().map(Xpub::fingerprint).transpose()
+fn wallet_of(chain: &Chain) -> Option<Address> {
+    chain.xpub.as_ref().map(Xpub::fingerprint)
 }

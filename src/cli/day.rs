@@ -158,9 +158,8 @@ fn list_breaks(breaks: &[Break], config: &Config) -> String {
             .take(1)
             .flat_map(|row| &row.cells)
             .map(|(_, cell)| cell.as_str());
-        let row = cells.collect::<Vec<_>>().join(" ").replace(char::is_control, " ");
-        let remark =
-            if item.note.is_empty() { &finding.explanation } else { &item.note }.replace(char::is_control, " ");
+        let row = cells.collect::<Vec<_>>().join(" ");
+        let remark = if item.note.is_empty() { &finding.explanation } else { &item.note }.clone();
         [
             item.id.to_string(),
             item.source.clone(),

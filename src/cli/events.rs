@@ -67,7 +67,7 @@ pub async fn run(command: Command, context: &Context) -> Result<()> {
             context.print(&json!({ "queued": queued }), || format!("Deliveries queued for `run`: {queued}."))
         }
         Command::Prune { keep_days, reason } => {
-            let before = outbox::now() - SignedDuration::from_hours(24 * i64::from(keep_days));
+            let before = store::now() - SignedDuration::from_hours(24 * i64::from(keep_days));
             let pruned = outbox::feed::prune(&store, before, Some(&reason.act()?)).await?;
             context.print(&json!({ "pruned": pruned }), || format!("Events pruned: {pruned}."))
         }

@@ -3,16 +3,12 @@
 use std::{fs, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context as _, Result, ensure};
-use jiff::{
-    Timestamp,
-    civil::{Date, DateTime},
-    tz::TimeZone,
-};
+use jiff::{civil::Date, tz::TimeZone};
 use tokio::task::spawn_blocking;
 
 use super::{Context, context::stop_signal, output::BREAKS};
 use crate::{
-    closing::{self, Findings},
+    closing::{self, Findings, Sink},
     reconcile::{
         self, DateOrder, DecimalMark, Job, Pair, Reports, Rules, Scope, Settings, Side, Sides, Summary, Verdict,
         stored::Stored,
@@ -106,29 +102,19 @@ async fn against_store(args: Args, rules: Rules, settings: Settings, context: &C
     let (summary, memory, findings) = spawn_blocking(move || {
         let job =
             stored.job(reconcile::open(&args.ledger, Side::Ledger, &rules, &settings.scratch)?, &settings.scratch)?;
-        let mut reports = Reports::new(&args.out, job.fields())?;
-        let fields = job.fields().to_vec();
-        let (summary, memory) = stored.run(job, &settings, |items| {
-            findings.add(&items, &fields);
-            reports.add(items)
-        })?;
-        reports.finish(&summary).map(|()| (summary, memory, findings))
+        let mut sink = Sink::new(&args.out, job.fields(), &mut findings)?;
+        let (summary, memory) = stored.run(job, &settings, |items| sink.add(items))?;
+        sink.finish(&summary).map(|()| (summary, memory, findings))
     })
     .await??;
     let mut tx = store.write().await?;
-    memory.save(&mut tx).await?;
-    closing::record(&mut tx, &summary, findings).await?;
+    closing::record(&mut tx, &summary, findings, Some(&memory)).await?;
     tx.commit().await.map(|()| summary)
 }
 
 impl Args {
     fn rules(&self) -> Result<Rules> {
-        let mut rules = self.rules.as_deref().map(Rules::load).transpose()?.unwrap_or_default();
-        for (given, pairs) in [(&self.key, &mut rules.key), (&self.compare, &mut rules.compare)] {
-            if !given.is_empty() {
-                pairs.clone_from(given);
-            }
-        }
+        let mut rules = Rules::overridden(self.rules.as_deref(), &self.key, &self.compare)?;
         rules.chain.encoding = self.chain_encoding.clone().or(rules.chain.encoding);
         rules.ledger.encoding = self.encoding.clone().or(rules.ledger.encoding);
         rules.ledger.sheet = self.sheet.clone().or(rules.ledger.sheet);
@@ -138,20 +124,7 @@ impl Args {
     }
 
     fn window(&self, zone: &TimeZone) -> Result<Window> {
-        if let Some(date) = self.date {
-            return window::day(date, zone);
-        }
-        let instant = |text: &Option<String>| {
-            let text = text.as_deref().unwrap_or_default();
-            let local = |_| zone.to_timestamp(text.parse::<DateTime>()?);
-            text.parse::<Timestamp>()
-                .or_else(local)
-                .ok()
-                .with_context(|| format!("{text:?} is not a time such as 2026-12-01 or 2026-12-01T08:00+08:00"))
-        };
-        let window = instant(&self.from)?..instant(&self.to)?;
-        ensure!(!window.is_empty(), "--to must be later than --from: it is the first instant after the window");
-        Ok(window)
+        window::day_or_between(self.date, self.from.as_deref(), self.to.as_deref(), zone)
     }
 
     fn protect_inputs(&self) -> Result<()> {

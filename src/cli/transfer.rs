@@ -3,7 +3,7 @@
 use std::{fs, io, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context as _, Result};
-use jiff::{Timestamp, civil::Date};
+use jiff::civil::Date;
 use serde_json::json;
 use tokio::task::block_in_place;
 
@@ -12,7 +12,7 @@ use super::{
     output::{BREAKS, or_dash, table},
 };
 use crate::{
-    closing::{self, Findings},
+    closing::{self, Findings, Sink},
     config::Config,
     model::{Flow, TransferStatus},
     reconcile::{self, Job, Reports, Rules, Scope, Settings, Side, Sides, Verdict},
@@ -114,12 +114,12 @@ pub struct Period {
     /// One day of the payer's time, in the configured time zone
     #[arg(long, value_name = "YYYY-MM-DD", required_unless_present = "from", conflicts_with_all = ["from", "to"])]
     date: Option<Date>,
-    /// The start of any other window, such as 2026-03-01T09:00Z
+    /// The start of any other window, such as 2026-03-01 or 2026-03-01T09:00Z
     #[arg(long, value_name = "TIME", requires = "to")]
-    from: Option<Timestamp>,
+    from: Option<String>,
     /// Its end, which is not part of it
     #[arg(long, value_name = "TIME")]
-    to: Option<Timestamp>,
+    to: Option<String>,
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
@@ -196,16 +196,13 @@ async fn reconcile(Reconcile { period, totals, statement, out }: Reconcile, cont
         let sides = Sides { chain: open(Side::Chain)?, ledger: open(Side::Ledger)?, ..Sides::default() };
         let job =
             Job::new(sides, rules, Scope { window: Some(window), time_zone: config.time_zone, chains: Vec::new() })?;
-        let (mut reports, fields) = (Reports::new(&out, job.fields())?, job.fields().to_vec());
-        let mut summary = job.run(&Settings::new(&out), None, |items| {
-            findings.add(&items, &fields);
-            reports.add(items)
-        })?;
-        gathered.add_to(&mut summary, &mut findings);
-        reports.finish(&summary).map(|()| summary)
+        let mut sink = Sink::new(&out, job.fields(), &mut findings)?;
+        let mut summary = job.run(&Settings::new(&out), None, |items| sink.add(items))?;
+        gathered.add_to(&mut summary, sink.findings);
+        sink.finish(&summary).map(|()| summary)
     })?;
     let mut tx = store.write().await?;
-    closing::record(&mut tx, &summary, findings).await?;
+    closing::record(&mut tx, &summary, findings, None).await?;
     tx.commit().await?;
     context.print(&json!({ "verdict": summary.verdict, "counts": summary.counts, "transfers": gathered }), || {
         let report = out.join(Reports::FILES[0]);
@@ -231,7 +228,7 @@ fn totals_table(gathered: &Gathered) -> String {
     for Comparison { direction, our_totals, partner_totals, .. } in &gathered.directions {
         for (whose, totals) in [("ours", our_totals), ("partner's", partner_totals)] {
             rows.extend(totals.iter().map(|total| {
-                let (asset, amount) = (total.asset.escape_debug().to_string(), total.amount.escape_debug().to_string());
+                let (asset, amount) = (total.asset.clone(), total.amount.clone());
                 [direction.to_string(), asset, whose.into(), total.status.to_string(), total.count.to_string(), amount]
             }));
         }
@@ -242,10 +239,7 @@ fn totals_table(gathered: &Gathered) -> String {
 
 impl Period {
     fn window(&self, config: &Config) -> Result<Window> {
-        match self.date {
-            Some(date) => window::day(date, &config.time_zone),
-            None => self.from.zip(self.to).map(|(from, to)| from..to).context("give --date, or --from and --to"),
-        }
+        window::day_or_between(self.date, self.from.as_deref(), self.to.as_deref(), &config.time_zone)
     }
 }
 

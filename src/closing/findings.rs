@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 
 use crate::{
-    outbox,
     reconcile::{Field, Item, Located, Outcome},
-    store::closing::{Finding, FoundRow},
+    store::{
+        self,
+        closing::{Finding, FoundRow},
+    },
 };
 
 /// More than people can work through. A run with this many has the wrong file or rules, and its reports have them all.
@@ -20,7 +22,7 @@ pub struct Findings {
 impl Findings {
     /// Call it before the chain side is read, since later changes make the run out of date.
     pub fn begin() -> Self {
-        Self { began_at: outbox::now(), followed: Vec::new(), left_out: 0 }
+        Self { began_at: store::now(), followed: Vec::new(), left_out: 0 }
     }
 
     pub fn add(&mut self, items: &[Item], fields: &[Field]) {
@@ -39,7 +41,7 @@ impl Findings {
                 continue;
             }
             self.followed.push(Finding {
-                outcome: <&str>::from(item.outcome).into(),
+                outcome: item.outcome.name().into(),
                 explanation: item.explanation.clone(),
                 deposit_id: item.deposit_id.clone(),
                 chain: item.chain.as_ref().map(row),

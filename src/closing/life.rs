@@ -4,10 +4,13 @@ use std::collections::{HashMap, VecDeque};
 
 use jiff::Timestamp;
 
-use crate::store::closing::{
-    Break,
-    BreakState::{self, *},
-    DayRun, Finding,
+use crate::{
+    reconcile::Outcome,
+    store::closing::{
+        Break,
+        BreakState::{self, *},
+        DayRun, Finding,
+    },
 };
 
 impl Break {
@@ -43,7 +46,7 @@ impl Finding {
     fn lone_row(&self) -> Option<(bool, &str)> {
         match (&self.chain, &self.ledger) {
             (Some(row), None) => Some((true, &row.digest)),
-            (None, Some(row)) if self.outcome == "missing_on_chain" => Some((false, &row.digest)),
+            (None, Some(row)) if self.outcome == Outcome::MissingOnChain.name() => Some((false, &row.digest)),
             _ => None,
         }
     }
@@ -54,7 +57,7 @@ pub(super) fn after_run(run: &DayRun, mut breaks: Vec<Break>, findings: Vec<Find
     // Whatever was cleared with the window's earlier file must be cleared again with this one.
     for item in breaks.iter_mut().filter(|item| item.status == Cleared) {
         if item.cleared_from == Some(run.from) || item.is_of(run) {
-            let status = if item.finding.outcome == "in_transit" { InTransit } else { Open };
+            let status = if item.finding.outcome == Outcome::InTransit.name() { InTransit } else { Open };
             (item.status, item.note, item.closed_at, item.cleared_from) = (status, String::new(), None, None);
         }
     }
@@ -68,7 +71,7 @@ pub(super) fn after_run(run: &DayRun, mut breaks: Vec<Break>, findings: Vec<Find
         }
     }
     for finding in findings {
-        let status = if finding.outcome == "in_transit" { InTransit } else { Open };
+        let status = if finding.outcome == Outcome::InTransit.name() { InTransit } else { Open };
         // An earlier day's item in transit that this day did not book either keeps its day and its age.
         let overdue =
             finding.deposit_id.as_ref().filter(|_| finding.ledger.is_none()).and_then(|id| awaited.remove(id));

@@ -9,25 +9,34 @@
 mod findings;
 mod life;
 mod review;
+mod sink;
 mod standing;
 
 use anyhow::{Context, Result};
 
 pub use findings::Findings;
 pub use review::{conclude, refresh, resolve, sign_off};
+pub use sink::Sink;
 pub use standing::{Day, days, find_run};
 
 use crate::{
-    outbox::{self, days},
-    reconcile::{Summary, stored::UNNAMED_SOURCE},
+    outbox::days,
+    reconcile::{
+        Summary,
+        stored::{Memory, UNNAMED_SOURCE},
+    },
     store::{
         self, Tx,
         closing::{BreakState, DayRun, DayState},
     },
 };
 
-/// Records a window's run and its breaks, in place of any earlier run's. Save the run's `Memory` first, if it has one.
-pub async fn record(tx: &mut Tx, summary: &Summary, findings: Findings) -> Result<DayRun> {
+/// Records a window's run and its breaks, in place of any earlier run's.
+pub async fn record(tx: &mut Tx, summary: &Summary, findings: Findings, memory: Option<&Memory>) -> Result<DayRun> {
+    // First, since the breaks are settled against it.
+    if let Some(memory) = memory {
+        memory.save(tx).await?;
+    }
     let window = summary.window.as_ref().context("only the run of a window can be recorded")?;
     let mut run = DayRun {
         id: 0,
@@ -59,7 +68,7 @@ pub async fn record(tx: &mut Tx, summary: &Summary, findings: Findings) -> Resul
     run.id = store::closing::add_run(tx, &run, &serde_json::to_string(summary)?).await?;
 
     let before = store::closing::bearing_on(tx, &run).await?;
-    let mut after = life::after_run(&run, before.clone(), findings.finish(), outbox::now());
+    let mut after = life::after_run(&run, before.clone(), findings.finish(), store::now());
     review::settle(tx, &mut after, Some(&run)).await?;
 
     // A day that was signed with a break cleared by this window's earlier file has lost that ground.

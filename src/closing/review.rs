@@ -8,7 +8,8 @@ use crate::{
     catalog::Catalog,
     deposit::DepositView,
     model::{Act, DepositId, DepositState, Hash, Refusal, ScriptAddress},
-    outbox::{self, days},
+    outbox::days,
+    reconcile::Outcome,
     store::{
         self, Store, Tx,
         closing::{Break, BreakState, DayRun, DayState, FoundRow},
@@ -40,7 +41,7 @@ pub async fn conclude(store: &Store, id: u64, ending: Result<&str, &str>) -> Res
         return Ok(());
     };
     match ending {
-        Ok(note) => item.clear(note.into(), None, outbox::now()),
+        Ok(note) => item.clear(note.into(), None, store::now()),
         Err(note) if item.note == note => return Ok(()),
         Err(note) => {
             tracing::error!(source = item.source, "break {id} is open, as {note}: {}", item.finding.explanation);
@@ -61,7 +62,7 @@ pub async fn resolve(store: &Store, id: u64, act: &Act) -> Result<Break> {
         return Err(Refusal::Conflict(format!("break {id} is {} already", item.status)).into());
     }
     (item.status, item.note, item.closed_at) =
-        (BreakState::Resolved, format!("{}: {}", act.actor(), act.reason()), Some(outbox::now()));
+        (BreakState::Resolved, format!("{}: {}", act.actor(), act.reason()), Some(store::now()));
     store::closing::save_breaks(&mut tx, std::slice::from_ref(&item)).await?;
     store::acts::record(&mut tx, act, "break.resolve", &id.to_string()).await?;
     tx.commit().await.map(|()| item)
@@ -112,7 +113,7 @@ pub(super) async fn settle(tx: &mut Tx, breaks: &mut [Break], run: Option<&DayRu
             clear_bookings(tx, &source, &mut breaks).await?;
         }
     }
-    let now = outbox::now();
+    let now = store::now();
     for item in breaks.iter_mut().filter(|item| item.status == BreakState::InTransit && item.due_at <= now) {
         (item.status, item.note) = (BreakState::Open, "it was in transit, and did not clear in time".into());
     }
@@ -134,10 +135,10 @@ async fn clear_deposits(tx: &mut Tx, source: &str, breaks: &mut [&mut Break]) ->
         let booked = noted.get(&id).into_iter().flatten().find(|(_, left)| *left == Left::Booked);
         match (booked, item.cleared_from) {
             (Some((window, _)), _) if item.is_unsettled() => {
-                item.clear(format!("booked in the window from {}", window.start), Some(window.start), outbox::now());
+                item.clear(format!("booked in the window from {}", window.start), Some(window.start), store::now());
             }
             (None, _) if item.is_unsettled() && reversed.contains(&id) => {
-                item.clear("a reorg took the deposit".into(), None, outbox::now())
+                item.clear("a reorg took the deposit".into(), None, store::now())
             }
             // Paired with another window's booking: any further one is a duplicate.
             (None, Some(booked_from)) => store::cut_off::note_booked(tx, source, booked_from, id).await?,
@@ -150,8 +151,10 @@ async fn clear_deposits(tx: &mut Tx, source: &str, breaks: &mut [&mut Break]) ->
 /// A booking without a deposit clears when one like it is credited in its window, after a verdict or a rescan.
 async fn clear_bookings(tx: &mut Tx, source: &str, breaks: &mut [&mut Break]) -> Result<()> {
     let (catalog, runs) = (Catalog::stored(tx).await?, store::cut_off::runs(tx, source).await?);
-    let mut waiting: Vec<_> =
-        breaks.iter_mut().filter(|item| item.is_unsettled() && item.finding.outcome == "missing_on_chain").collect();
+    let mut waiting: Vec<_> = breaks
+        .iter_mut()
+        .filter(|item| item.is_unsettled() && item.finding.outcome == Outcome::MissingOnChain.name())
+        .collect();
     let hash_of = |item: &Break| item.finding.ledger.as_ref()?.tx_hash.as_ref()?.parse::<Hash>().ok();
     let id_of = |item: &Break| item.finding.deposit_id.as_ref()?.parse::<DepositId>().ok();
     let hashes: Vec<_> = waiting.iter().filter_map(|item| hash_of(item)).collect();
@@ -179,7 +182,7 @@ async fn clear_bookings(tx: &mut Tx, source: &str, breaks: &mut [&mut Break]) ->
             let noted = store::cut_off::noted(tx, source, &[deposit.id]).await?;
             if noted.values().flatten().all(|(_, left)| *left != Left::Booked) {
                 store::cut_off::note_booked(tx, source, item.from, deposit.id).await?;
-                item.clear(format!("{} was credited since", deposit.id), None, outbox::now());
+                item.clear(format!("{} was credited since", deposit.id), None, store::now());
                 break;
             }
         }

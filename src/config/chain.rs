@@ -106,6 +106,16 @@ impl Chain {
         self.xpub.is_some() && self.id.network().is_none()
     }
 
+    /// Whether native payments made by contracts are meant to be seen as they are mined.
+    pub fn wants_internal_payments(&self) -> bool {
+        self.traces == Traces::Auto && self.asset(AssetId::Native).is_some()
+    }
+
+    /// Whether a tracer is looked for. Traces cannot be read without the receipts.
+    pub fn wants_traces(&self) -> bool {
+        self.wants_internal_payments() && self.source == SourceMode::Receipts
+    }
+
     pub fn asset(&self, id: AssetId) -> Option<&Asset> {
         self.assets.iter().find(|asset| asset.id == id)
     }

@@ -38,7 +38,7 @@ impl Journal {
     pub async fn open(tx: &mut Tx) -> Result<Self> {
         let version_floor = store::outbox::epoch(tx).await? * VERSIONS_PER_EPOCH;
         let (changes, latest, new, entries, counts) = Default::default();
-        Ok(Self { now: outbox::now(), version_floor, changes, latest, new, entries, counts })
+        Ok(Self { now: store::now(), version_floor, changes, latest, new, entries, counts })
     }
 
     /// Takes off the chain every deposit in this block or a later one.

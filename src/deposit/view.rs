@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     catalog::Catalog,
-    model::{AssetId, Deposit, DepositState, TransferKind},
+    model::{Deposit, DepositState, TransferKind},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
@@ -77,10 +77,7 @@ impl DepositView {
             reason: deposit.reason.clone(),
             version: deposit.version,
             chain_id: deposit.chain.0,
-            contract: match deposit.asset {
-                AssetId::Native => None,
-                AssetId::Token(contract) => Some(contract.to_string()),
-            },
+            contract: deposit.asset.contract().map(|contract| contract.to_string()),
             vout: deposit.vout,
         })
     }

@@ -88,10 +88,7 @@ pub async fn ask(node: &Node, at: BlockRef, asset: AssetId, mut holders: &[Addre
 }
 
 async fn call_reader(node: &Node, at: BlockRef, asset: AssetId, holders: &[Address]) -> Result<Vec<Amount>, Fault> {
-    let token = match asset {
-        AssetId::Token(contract) => contract,
-        AssetId::Native => Address::ZERO,
-    };
+    let token = asset.contract_or_zero();
     let code = READER.trim().trim_start_matches("0x");
     let data = format!("0x{code}{}", hex::encode((token, holders).abi_encode_params()));
     // By hash, so that a reorg cannot change which block is meant.

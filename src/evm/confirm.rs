@@ -36,7 +36,7 @@ pub async fn confirm(
 ) -> Result<Vec<Block>, SourceError> {
     let job = Job { source, scope, decoder: source.decoder(scope).await?, watched };
     let blocks = spans.iter().flat_map(|span| span.blocks.iter().map(|block| (span.served_by, block)));
-    let hits = blocks.map(|(served_by, block)| (served_by, job.ours(block)));
+    let hits = blocks.map(|(served_by, block)| (served_by, block.touching(watched)));
     let hits: Vec<Hit> = hits.filter(|(_, block)| !block.transfers.is_empty()).collect();
     if reads_logs(scope) {
         let groups = hits.chunks(BLOCKS_IN_A_GROUP).map(|group| Box::pin(job.by_receipts(group)) as _);
@@ -107,7 +107,7 @@ impl Job<'_> {
         if span.last.at != at {
             return Err(changed(at));
         }
-        self.by_witness((span.served_by, self.ours(&span.blocks[0]))).await
+        self.by_witness((span.served_by, span.blocks[0].touching(self.watched))).await
     }
 
     /// One node's account of the hits: each with its time, and with the transfers that its receipts show.
@@ -165,11 +165,6 @@ impl Job<'_> {
                 .collect()
         })
         .await
-    }
-
-    fn ours(&self, block: &Block) -> Block {
-        let transfers = block.transfers.iter().filter(|transfer| transfer.touches(self.watched));
-        Block { at: block.at, time: block.time, transfers: transfers.copied().collect() }
     }
 }
 

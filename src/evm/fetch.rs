@@ -66,10 +66,7 @@ impl Job {
     }
 
     async fn by_logs(&self, range: RangeInclusive<u64>, decoder: &Decoder) -> Result<(Span, usize), SourceError> {
-        let contracts = self.scope.assets.iter().filter_map(|asset| match asset {
-            AssetId::Token(contract) => Some(*contract),
-            AssetId::Native => None,
-        });
+        let contracts = self.scope.assets.iter().filter_map(|asset| asset.contract());
         let query = Query { range: range.clone(), contracts: &contracts.collect::<Vec<_>>(), decoder };
         let (tokens, bodies) = (self.source.logged(&query), self.source.whole_blocks(range, Depth::Bodies, decoder));
         if !self.scope.assets.contains(&AssetId::Native) {

@@ -25,7 +25,7 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// Its hash, and the bytes to send.
+    /// Its hash, and the bytes to send. Encoding it here spares a large dependency: alloy's consensus crate.
     pub fn sign(&self, key: &SigningKey) -> (Hash, Bytes) {
         let (to, value, data) = call_of(&self.payment);
         let no_access_list: Vec<Address> = Vec::new();

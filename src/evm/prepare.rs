@@ -12,7 +12,7 @@ use super::{
     node::Node,
 };
 use crate::{
-    config::{Asset, Chain, Traces},
+    config::{Asset, Chain},
     model::{Address, AssetId, SourceMode},
     rpc::{Call, Failures, Fault, FaultKind::*, Lane, Member},
     source::{Abilities, SourceError},
@@ -43,8 +43,7 @@ enum Token {
 pub async fn prepare(source: &EvmSource) -> Result<Abilities, SourceError> {
     let chain = &source.chain;
     check_native(chain)?;
-    let wants_traces =
-        chain.traces == Traces::Auto && chain.source == SourceMode::Receipts && chain.asset(AssetId::Native).is_some();
+    let wants_traces = chain.wants_traces();
     let wants_self_test = source.checks.get().is_none();
     let contracts: Vec<_> = tokens(chain).map(|(_, contract)| contract).collect();
     let (found, absent) = (source.pool)
@@ -175,10 +174,7 @@ fn check_token(chain: &Chain, asset: &Asset, contract: Address, said: Vec<Token>
 }
 
 fn tokens(chain: &Chain) -> impl Iterator<Item = (&Asset, Address)> {
-    chain.assets.iter().filter_map(|asset| match asset.id {
-        AssetId::Token(contract) => Some((asset, contract)),
-        AssetId::Native => None,
-    })
+    chain.assets.iter().filter_map(|asset| Some((asset, asset.id.contract()?)))
 }
 
 impl Findings {

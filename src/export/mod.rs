@@ -13,13 +13,13 @@ use crate::{
     catalog::Catalog,
     deposit::DepositView,
     store::{self, Tx},
+    table::SEPARATOR,
     window::Window,
 };
 
 pub const ALL_TIME: Window = Timestamp::UNIX_EPOCH..Timestamp::MAX;
 
 const OBJECTS_A_PAGE: u64 = 5_000;
-const TXT_SEPARATOR: &str = "#_#";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -81,10 +81,10 @@ async fn write_objects(tx: &mut Tx, catalog: &Catalog, window: Window, out: Out<
 
 fn write_txt(cells: &[String], out: Out<'_>) -> Result<()> {
     // Split as a reader would, since a cell that ends in "#_" shifts the separator too.
-    let line = cells.join(TXT_SEPARATOR) + TXT_SEPARATOR;
-    let survives = line.split_terminator(TXT_SEPARATOR).eq(cells);
-    ensure!(survives, "txt has no way to write the {TXT_SEPARATOR} in {}: use csv or jsonl", cells[0]);
-    Ok(writeln!(out, "{TXT_SEPARATOR}{line}")?)
+    let line = cells.join(SEPARATOR) + SEPARATOR;
+    let survives = line.split_terminator(SEPARATOR).eq(cells);
+    ensure!(survives, "txt has no way to write the {SEPARATOR} in {}: use csv or jsonl", cells[0]);
+    Ok(writeln!(out, "{SEPARATOR}{line}")?)
 }
 
 /// Keeps a spreadsheet from running the cell as a formula. `reconcile` reads it back without the guard.

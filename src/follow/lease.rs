@@ -8,9 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Follower, Station, Watchlist, scope};
 use crate::{
     catalog,
-    config::Traces,
     lease::{Claim, Lease, Work},
-    model::{Alert, AlertKind, AssetId, Finality, RESTORE_HALT},
+    model::{Alert, AlertKind, Finality, RESTORE_HALT},
     outbox,
     source::Abilities,
     store::{self, Tx, chains::ChainState},
@@ -49,9 +48,8 @@ impl Follower {
         store::chains::save(&mut tx, &state).await?;
         tx.commit().await?;
 
-        let wants_traces = chain.traces == Traces::Auto && scope.assets.contains(&AssetId::Native);
         Ok(Self {
-            lacks_traces: wants_traces && !scope.traces && !abilities.logs_native_moves,
+            lacks_traces: chain.wants_internal_payments() && !scope.traces && !abilities.logs_native_moves,
             station,
             lease,
             scope,
@@ -106,9 +104,15 @@ impl Follower {
                 .to_owned()
         });
         let blind = self.lacks_traces.then(|| {
-            "no endpoint serves traces, so native payments made by contracts are found only by the audit: \
-             add one that does, or set traces = \"off\""
-                .to_owned()
+            let (cause, remedy) = if self.station.chain.wants_traces() {
+                ("no endpoint serves traces", "add one that does")
+            } else {
+                ("source = \"logs\" reads no traces", "set source = \"receipts\"")
+            };
+            format!(
+                "{cause}, so native payments made by contracts are found only by the audit: \
+                 {remedy}, or set traces = \"off\""
+            )
         });
         let overdue = oldest_pending.filter(|since| Timestamp::now().duration_since(*since) > PENDING_TOO_LONG);
         let overdue =

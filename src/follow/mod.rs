@@ -25,7 +25,6 @@ pub(crate) use anchor::Anchor;
 pub use scope::check_scope;
 use watchlist::Watchlist;
 
-pub use crate::lease::{Claim, LeaseLost};
 use crate::{
     config::Chain,
     deposit::{self, Blocklist, Journal},

@@ -12,6 +12,7 @@ use crate::{
     model::{Address, Block, Checkpoint, Header, Scope, Span},
     source::SourceError,
     store::{self, Tx, addresses::WatchedAddress, chains::ChainState},
+    treasury,
 };
 
 /// Larger commits rewrite fewer index pages; these keep one short and its memory small.
@@ -98,7 +99,7 @@ impl Follower {
             let parties = transfers.flat_map(|transfer| transfer.to.into_iter().chain(transfer.from));
             let parties: Vec<_> = parties.filter(|address| self.watchlist.may_contain(address)).collect();
             let owners = store::addresses::watched(&mut tx, &state, &parties).await?;
-            let house_senders = [&chain.house_senders[..], &store::sweeps::gas_wallets(&mut tx).await?].concat();
+            let house_senders = treasury::house_senders(&mut tx, chain).await?;
             let sightings = deposit::sight(chain.id, &house_senders, &blocks, &owners)?;
             store::blocks::add(&mut tx, chain.id, &checkpoints(batch, &blocks)).await?;
             return Ok(Scanned { tx, state, owners, sightings });

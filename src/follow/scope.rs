@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::{
-    config::{Chain, Traces},
+    config::Chain,
     model::{AssetId, Scope},
     store::chains::ChainState,
 };
@@ -22,8 +22,9 @@ pub(super) fn settle(chain: &Chain, state: &ChainState, tracer_found: bool) -> R
             let dropped: Vec<_> = covered.assets.difference(&wanted.assets).map(AssetId::to_string).collect();
             format!("no longer lists the asset {}", dropped.join(", "))
         }
-        Some(covered) if covered.traces && !wanted.traces => "no longer reads traces".into(),
+        // Before the traces, which go with the receipts.
         Some(covered) if covered.source > wanted.source => format!("went from {} to {}", covered.source, wanted.source),
+        Some(covered) if covered.traces && !wanted.traces => "no longer reads traces".into(),
         _ => return Ok(wanted),
     };
     let name = &chain.name;
@@ -35,7 +36,7 @@ pub(super) fn settle(chain: &Chain, state: &ChainState, tracer_found: bool) -> R
 pub(super) fn configured(chain: &Chain, has_tracer: bool) -> Scope {
     Scope {
         assets: chain.assets.iter().map(|asset| asset.id).collect(),
-        traces: has_tracer && chain.traces == Traces::Auto && chain.asset(AssetId::Native).is_some(),
+        traces: has_tracer && chain.wants_traces(),
         source: chain.source,
     }
 }

@@ -7,11 +7,11 @@ use tokio::task::block_in_place;
 
 use super::{Run, archive, partner, result::RowOutcomes};
 use crate::{
-    closing::{self, Findings},
+    closing::{self, Findings, Sink},
     config::Config,
     export,
     reconcile::{
-        Field, Item, Job, Reports, Rules, Scope, Settings, Sides, Summary,
+        Field, Item, Job, Rules, Scope, Settings, Sides, Summary,
         stored::{Memory, Stored},
     },
     store,
@@ -23,12 +23,10 @@ pub struct Compared {
     pub rows: RowOutcomes,
 }
 
-/// Takes a run's items as they come.
-struct Sink<'a> {
-    fields: Vec<Field>,
-    reports: Reports,
+/// Also keeps the outcome of each ledger row.
+struct RowSink<'a> {
+    inner: Sink<'a>,
     rows: RowOutcomes,
-    findings: &'a mut Findings,
 }
 
 pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Result<Compared> {
@@ -39,10 +37,7 @@ pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Resu
     };
     let mut tx = run.store.write().await?;
     run.check_still_ours(&mut tx).await?;
-    if let Some(memory) = memory {
-        memory.save(&mut tx).await?;
-    }
-    let day = closing::record(&mut tx, &compared.summary, findings).await?;
+    let day = closing::record(&mut tx, &compared.summary, findings, memory.as_ref()).await?;
     store::days::set_job(&mut tx, day.id, &run.job.name, &run.report_folder()).await?;
     tx.commit().await.map(|()| compared)
 }
@@ -59,7 +54,7 @@ async fn with_deposits(
     stored.export(&mut BufWriter::new(File::create(run.chain_path())?)).await?;
     block_in_place(|| {
         let job = stored.job(vec![ledger], &settings.scratch)?;
-        let mut sink = Sink::new(run, job.fields(), findings)?;
+        let mut sink = RowSink::new(run, job.fields(), findings)?;
         let (summary, memory) = stored.run(job, settings, |items| sink.add(items))?;
         Ok((sink.finish(summary)?, Some(memory)))
     })
@@ -75,10 +70,10 @@ fn with_table(
     let rules = oriented(&run.rules, chain.columns(), ledger.columns());
     let scope = Scope { window: Some(run.task.window()), time_zone: run.job.time_zone.clone(), chains: Vec::new() };
     let job = Job::new(Sides { chain: vec![chain], ledger: vec![ledger], ..Sides::default() }, rules, scope)?;
-    let mut sink = Sink::new(run, job.fields(), findings)?;
+    let mut sink = RowSink::new(run, job.fields(), findings)?;
     let mut summary = job.run(settings, None, |items| sink.add(items))?;
     if let Some(gathered) = partner::gathered(run)? {
-        gathered.add_to(&mut summary, sink.findings);
+        gathered.add_to(&mut summary, sink.inner.findings);
     }
     sink.finish(summary)
 }
@@ -99,20 +94,19 @@ fn oriented(rules: &Rules, chain: &[String], ledger: &[String]) -> Rules {
     rules
 }
 
-impl<'a> Sink<'a> {
+impl<'a> RowSink<'a> {
     fn new(run: &Run<'_>, fields: &[Field], findings: &'a mut Findings) -> Result<Self> {
-        let reports = Reports::new(&run.folder.join(archive::RESULTS), fields)?;
-        Ok(Self { fields: fields.into(), reports, rows: RowOutcomes::new(&run.folder)?, findings })
+        let inner = Sink::new(&run.folder.join(archive::RESULTS), fields, findings)?;
+        Ok(Self { inner, rows: RowOutcomes::new(&run.folder)? })
     }
 
     fn add(&mut self, items: Vec<Item>) -> Result<()> {
-        self.rows.add(&items, &self.fields)?;
-        self.findings.add(&items, &self.fields);
-        self.reports.add(items)
+        self.rows.add(&items, &self.inner.fields)?;
+        self.inner.add(items)
     }
 
     fn finish(self, summary: Summary) -> Result<Compared> {
-        self.reports.finish(&summary)?;
+        self.inner.finish(&summary)?;
         Ok(Compared { summary, rows: self.rows })
     }
 }

@@ -67,7 +67,7 @@ async fn refuse(store: &Store, message: &Delivery, refusal: Refusal) -> Result<(
     let id = format!("task_{:032x}_refused", rand::random::<u128>());
     let data = json!({"message_id": message_id(message), "message": reason});
     let mut tx = store.write().await?;
-    store::outbox::append(&mut tx, &[outbox::event(id.clone(), "task.refused", id, &data, outbox::now())?]).await?;
+    store::outbox::append(&mut tx, &[outbox::event(id.clone(), "task.refused", id, &data, store::now())?]).await?;
     tx.commit().await
 }
 

@@ -40,7 +40,7 @@ pub(super) async fn end(store: &Store, mut task: Task, ending: Ending, limits: &
 }
 
 pub(super) async fn end_within(tx: &mut Tx, task: &mut Task, ending: Ending, limits: &Limits) -> Result<()> {
-    let (now, told) = (outbox::now(), task.message.clone());
+    let (now, told) = (store::now(), task.message.clone());
     let alert = states::end(task, ending, limits, now);
     let (id, job, message) = (&task.id, &task.job, task.message.as_deref().unwrap_or_default());
     match task.state {
@@ -54,7 +54,7 @@ pub(super) async fn end_within(tx: &mut Tx, task: &mut Task, ending: Ending, lim
 
 /// Terminates a task. If it runs, its instance stops it within seconds.
 pub async fn cancel(store: &Store, id: &str, act: &Act) -> Result<Task> {
-    let (mut tx, now) = (store.write().await?, outbox::now());
+    let (mut tx, now) = (store.write().await?, store::now());
     let mut task = find(&mut tx, id).await?;
     if task.state.is_final() {
         Err(Refusal::Conflict(format!("task {id} is {} already", task.state)))?;

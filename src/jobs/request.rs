@@ -13,9 +13,8 @@ use super::{archive, schedule};
 use crate::{
     config::{Config, Job},
     model::{FileName, Refusal, Task, TaskState, Trigger},
-    outbox,
     store::{self, Store},
-    window::Window,
+    window::{self, Window},
 };
 
 /// A run of a job. The window is `from` and `to`, or starts on `date` or on the date in `file_name`;
@@ -59,7 +58,7 @@ pub async fn submit(
     upload: Option<&Path>,
 ) -> Result<Task> {
     let job = config.job_named(&request.job)?;
-    let task = Task { uploaded: upload.is_some(), ..request.task(job, trigger, outbox::now())? };
+    let task = Task { uploaded: upload.is_some(), ..request.task(job, trigger, store::now())? };
     let key = request.key()?;
     let Some(upload) = upload else { return add(store, &task, key).await };
     archive::keep_upload(config, &task, upload).await?;
@@ -123,7 +122,7 @@ impl Request {
 
     fn window(&self, job: &Job, now: Timestamp) -> Result<Window> {
         let window = match (self.date, &self.from, &self.to, &self.file_name) {
-            (None, Some(from), Some(to), _) => instant(job, from)?..instant(job, to)?,
+            (None, Some(from), Some(to), _) => window::between(from, to, &job.time_zone)?,
             (Some(date), None, None, _) => schedule::window_from(job, date.into(), now)?,
             (None, None, None, Some(name)) => schedule::window_from(job, start_in(job, name)?, now)?,
             (None, None, None, None) => schedule::window_at(job, now)?,
@@ -142,11 +141,6 @@ impl Request {
     }
 }
 
-fn instant(job: &Job, text: &str) -> Result<Timestamp> {
-    let time = text.parse().or_else(|_| job.time_zone.to_timestamp(text.parse()?));
-    time.map_err(|_| anyhow::anyhow!("{text:.80?} is not a time: write it as 2026-05-22 00:00:00"))
-}
-
 /// By the job's pattern or, as Data-Reconcile's manual has it, after the first `_`.
 fn start_in(job: &Job, name: &FileName) -> Result<DateTime> {
     let after_underscore = || Some(name.as_str().split_once('_')?.1.get(..10)?.parse::<Date>().ok()?.into());
@@ -156,7 +150,7 @@ fn start_in(job: &Job, name: &FileName) -> Result<DateTime> {
 
 fn new_task(job: &Job, trigger: Trigger, window: Window, name: Option<FileName>, now: Timestamp) -> Result<Task> {
     Ok(Task {
-        id: random_uuid(),
+        id: uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string(),
         job: job.name.clone(),
         trigger,
         state: TaskState::Waiting,
@@ -180,9 +174,4 @@ fn new_task(job: &Job, trigger: Trigger, window: Window, name: Option<FileName>,
         balanced: None,
         report: None,
     })
-}
-
-fn random_uuid() -> String {
-    let hex = format!("{:032x}", rand::random::<u128>());
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

@@ -14,7 +14,7 @@ use super::run::stem;
 use crate::{
     config::ResultFormat,
     reconcile::{Field, Item, Outcome, Summary},
-    table::Table,
+    table::{SEPARATOR, Table},
 };
 
 /// What became of the ledger's rows, in their order. They are kept on disk.
@@ -37,7 +37,6 @@ struct Record<'a> {
     fail_reason: Option<&'a str>,
 }
 
-const SEPARATOR: &str = "#_#";
 const NOT_COMPARED: &str = "Not compared: it is dated outside the window, or the rules leave it out";
 
 /// The input's name, with the result's extension in place of another.

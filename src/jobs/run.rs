@@ -89,12 +89,8 @@ pub fn rules(job: &Job) -> Result<Rules> {
     if job.channel.is_some() {
         return Ok(Rules { name: Some(job.name.clone()), ..matched::rules() });
     }
-    let mut rules = job.rules.as_deref().map(Rules::load).transpose()?.unwrap_or_default();
-    for (given, pairs) in [(&job.key, &mut rules.key), (&job.compare, &mut rules.compare)] {
-        if !given.is_empty() {
-            *pairs = given.iter().map(|pair| pair.parse()).collect::<Result<_>>()?;
-        }
-    }
+    let pairs = |given: &[String]| given.iter().map(|pair| pair.parse()).collect::<Result<Vec<_>>>();
+    let mut rules = Rules::overridden(job.rules.as_deref(), &pairs(&job.key)?, &pairs(&job.compare)?)?;
     rules.name.get_or_insert_with(|| job.name.clone());
     Ok(rules)
 }

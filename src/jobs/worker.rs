@@ -25,7 +25,6 @@ use super::{
 use crate::{
     config::Config,
     model::Task,
-    outbox,
     store::{self, Store},
 };
 
@@ -91,7 +90,7 @@ impl Worker {
 
     async fn plan(&self) -> Result<()> {
         for job in self.config.jobs.iter().filter(|job| job.cron.is_some()) {
-            request::plan(&self.store, job, outbox::now()).await.with_context(|| job.name.clone())?;
+            request::plan(&self.store, job, store::now()).await.with_context(|| job.name.clone())?;
         }
         Ok(())
     }
@@ -139,7 +138,7 @@ impl Worker {
     async fn claim(&self, only: Option<&str>) -> Result<Option<Task>> {
         let next = |unfinished: Vec<Task>| {
             let can_run = |task: &Task| only.is_none_or(|id| id == task.id) && self.can_run(task);
-            states::next_to_start(&unfinished, outbox::now(), can_run).cloned()
+            states::next_to_start(&unfinished, store::now(), can_run).cloned()
         };
         if next(store::tasks::unfinished(&mut self.store.read().await?).await?).is_none() {
             return Ok(None);
@@ -157,7 +156,7 @@ impl Worker {
         self.config.job_named(&task.job).is_ok_and(|job| {
             !task.uploaded
                 || archive::upload(&self.config, task).exists()
-                || outbox::now() > task.created_at + job.limits.deadline
+                || store::now() > task.created_at + job.limits.deadline
         })
     }
 

@@ -8,7 +8,6 @@ use crate::{
         Account, Act, Amount, Decline, Entry, EntryKind, Freeze, FreezeState, Funds, Instruction, Operation,
         OperationKind, Refusal, Stake, check_name, check_user_id,
     },
-    outbox,
     store::{self, Tx},
 };
 
@@ -34,7 +33,7 @@ pub async fn operate(tx: &mut Tx, instruction: Instruction, act: &Act) -> Result
     let is_frozen = !store::risk::frozen_among(tx, &user).await?.is_empty();
     let declined = objection(&instruction, &holdings, is_frozen);
 
-    let (mut after, reason, now) = (funds_in(&holdings, stake), act.reason().to_owned(), outbox::now());
+    let (mut after, reason, now) = (funds_in(&holdings, stake), act.reason().to_owned(), store::now());
     if declined.is_none() {
         let entry = entry_for(&instruction);
         after.apply(&entry);

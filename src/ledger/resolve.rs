@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::post;
 use crate::{
     model::{Account, Amount, Entry, EntryKind, Freeze, FreezeState, OperationId, Refusal},
-    outbox,
     store::{self, Tx},
 };
 
@@ -50,7 +49,7 @@ async fn resolve(tx: &mut Tx, freeze: Freeze, captured: Amount, to: Account) -> 
         Entry { stake, debit: Account::Frozen, credit, amount, kind, reference }
     };
     let entries: Vec<_> = parts.into_iter().map(entry).filter(|entry| !entry.amount.is_zero()).collect();
-    let now = outbox::now();
+    let now = store::now();
     post(tx, &entries, now).await?;
 
     let resolved = Freeze { state, captured, resolved_at: Some(now), ..freeze };

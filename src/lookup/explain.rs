@@ -25,6 +25,8 @@ pub(super) struct Evidence<'a> {
     pub deposits: &'a [Deposit],
     /// Its outputs on this chain that are known to be change.
     pub change: &'a [Output],
+    /// Whose native payments are gas top-ups.
+    pub house_senders: &'a [Address],
 }
 
 pub(super) fn summary(findings: &[Finding], expected: Option<&Chain>, config: &Config) -> (Outcome, String) {
@@ -97,10 +99,7 @@ impl Evidence<'_> {
             let payment = Payment {
                 address: rows[0].spelled_on(self.chain.id).to_string(),
                 user_id: rows[0].user_id.clone(),
-                contract: match transfer.asset {
-                    AssetId::Native => None,
-                    AssetId::Token(contract) => Some(contract.to_string()),
-                },
+                contract: transfer.asset.contract().map(|contract| contract.to_string()),
                 amount_raw: transfer.amount.to_string(),
             };
             findings.push(self.finding(self.why_no_deposit(transfer, rows), Some(payment)));
@@ -112,10 +111,10 @@ impl Evidence<'_> {
     }
 
     fn why_no_deposit(&self, transfer: &Transfer, rows: &[&WatchedAddress]) -> (Outcome, String) {
-        let (Chain { name, house_senders, start_block, .. }, block) = (self.chain, self.mined.block.number);
+        let (Chain { name, start_block, .. }, block) = (self.chain, self.mined.block.number);
         let next_block = self.state.map_or(*start_block, |state| state.next_block(*start_block));
         let is_top_up =
-            transfer.asset == AssetId::Native && transfer.from.is_some_and(|from| house_senders.contains(&from));
+            transfer.asset == AssetId::Native && transfer.from.is_some_and(|from| self.house_senders.contains(&from));
         if self.state.is_some_and(|state| !rows.iter().any(|row| row.is_watched_on(state))) {
             let address = rows[0].spelled_on(self.chain.id);
             (Outcome::OtherChain, format!("{address} is ours on another chain, and is not watched on {name}"))

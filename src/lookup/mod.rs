@@ -21,6 +21,7 @@ use crate::{
     model::Hash,
     source::{Mined, SourceError},
     store::{self, Store},
+    treasury,
 };
 
 /// One chain that hangs must not keep back what the others know.
@@ -64,9 +65,10 @@ pub async fn transaction(
                 let ours = store::addresses::find(&mut tx, &recipients).await?;
                 let state = catalog.chain(chain.id).ok();
                 let change = &store::outputs::change_in(&mut tx, chain.id, hash).await?;
-                findings.extend(
-                    Evidence { chain, state, mined: &mined, ours: &ours, deposits: &deposits, change }.findings(),
-                );
+                let house_senders = &treasury::house_senders(&mut tx, chain).await?;
+                let evidence =
+                    Evidence { chain, state, mined: &mined, ours: &ours, deposits: &deposits, change, house_senders };
+                findings.extend(evidence.findings());
             }
             Ok(None) => {}
             Err(error) => unchecked.push((chain.name.clone(), error)),

@@ -80,12 +80,16 @@ pub struct Scope {
 }
 
 impl AssetId {
+    pub fn contract(self) -> Option<Address> {
+        match self {
+            Self::Native => None,
+            Self::Token(contract) => Some(contract),
+        }
+    }
+
     /// For hashes and signatures, where the zero address stands for the native coin.
     pub fn contract_or_zero(self) -> Address {
-        match self {
-            Self::Native => Address::ZERO,
-            Self::Token(contract) => contract,
-        }
+        self.contract().unwrap_or(Address::ZERO)
     }
 }
 

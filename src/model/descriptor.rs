@@ -102,6 +102,7 @@ fn parse_path(text: &str) -> Result<DerivationPath> {
     text.replace('H', "h").parse().ok().context("a derivation path looks like m/84'/0'/0'")
 }
 
+/// BIP380's, written here to spare a large dependency: miniscript.
 /// Absent if the text has a character that no descriptor may have.
 fn checksum(text: &str) -> Option<String> {
     const INPUT: &str =

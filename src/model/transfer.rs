@@ -79,6 +79,14 @@ impl TransferKind {
     }
 }
 
+impl Block {
+    /// With only the transfers whose sender or recipient passes the test.
+    pub fn touching(&self, is_watched: impl Fn(&Address) -> bool) -> Self {
+        let transfers = self.transfers.iter().filter(|transfer| transfer.touches(&is_watched));
+        Self { at: self.at, time: self.time, transfers: transfers.copied().collect() }
+    }
+}
+
 impl Transfer {
     /// Whether its sender or its recipient passes the test.
     pub fn touches(&self, is_watched: impl Fn(&Address) -> bool) -> bool {

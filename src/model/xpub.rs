@@ -101,8 +101,8 @@ impl Xpub {
     }
 
     /// Its first address, which is the same however the xpub is spelled and reveals no other.
-    pub fn fingerprint(&self) -> Result<Address> {
-        Ok(self.fingerprint)
+    pub fn fingerprint(&self) -> Address {
+        self.fingerprint
     }
 }
 

@@ -19,7 +19,7 @@ struct Data<'a> {
 
 /// Makes the chain's open alerts of the kinds that the caller `owns` equal to `current`.
 pub async fn update(tx: &mut Tx, chain: &Chain, owns: impl Fn(AlertKind) -> bool, current: &[Alert]) -> Result<()> {
-    let now = super::now();
+    let now = store::now();
     let same = |a: &Alert, b: &Alert| a.kind == b.kind && a.subject == b.subject;
     let event = |kind: &str, alert: &Alert| -> Result<Event> {
         let id = format!("alert_{:032x}", rand::random::<u128>());

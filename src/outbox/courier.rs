@@ -16,13 +16,12 @@ use tokio_util::sync::CancellationToken;
 use super::{
     OTHER_PROCESSES_POLL,
     dispatch::{Dispatch, Lane},
-    now,
     transport::{Failure, Transport},
 };
 use crate::{
     config,
     lease::{Claim, Lease, LeaseLost, RENEW_EVERY, STANDBY_POLL, Work},
-    store::{self, Store, delivery::State},
+    store::{self, Store, delivery::State, now},
 };
 
 /// More than are ever in flight, so that a page of retries always holds some that are not.

@@ -33,6 +33,6 @@ pub async fn reopen(tx: &mut Tx, run: DayRun, because: String) -> Result<()> {
 pub async fn announce(tx: &mut Tx, kind: &str, run: &DayRun) -> Result<()> {
     store::closing::update_run(tx, run).await?;
     let (subject, nonce) = (format!("day_{}", run.id), rand::random::<u64>());
-    store::outbox::append(tx, &[super::event(format!("{subject}_{nonce:016x}"), kind, subject, run, super::now())?])
+    store::outbox::append(tx, &[super::event(format!("{subject}_{nonce:016x}"), kind, subject, run, store::now())?])
         .await
 }

@@ -4,11 +4,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::now;
 use crate::{
     config::{Config, Destination},
     model::{Act, Refusal},
-    store::{self, Store, Tx, delivery::State},
+    store::{self, Store, Tx, delivery::State, now},
 };
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]

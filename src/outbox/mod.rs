@@ -43,11 +43,6 @@ pub fn event(id: String, kind: &str, subject: String, data: &impl Serialize, tim
     Ok(Event { id, kind: kind.into(), subject, timestamp, data: serde_json::value::to_raw_value(data)? })
 }
 
-/// The time, to the millisecond that the store keeps.
-pub fn now() -> Timestamp {
-    Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("it was a timestamp before")
-}
-
 impl Message {
     fn body(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("an event is plain JSON")

@@ -93,6 +93,11 @@ pub struct Located {
 }
 
 impl Outcome {
+    /// As reports and stored breaks spell it.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
     /// Whether it fails the day.
     pub fn is_break(self) -> bool {
         matches!(self, Self::MissingInLedger | Self::MissingOnChain | Self::Mismatch | Self::Duplicate)

@@ -1,13 +1,11 @@
 //! What usual column names mean.
 
-use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::Kind;
 use crate::table::{fold_name, without_unit};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::EnumIter)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
 pub enum Role {
     DepositId,
     TxHash,

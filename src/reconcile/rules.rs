@@ -129,6 +129,17 @@ impl Rules {
         read().with_context(|| format!("cannot read the rules in {}", path.display()))
     }
 
+    /// Those of the file, if there is one. A `key` or `compare` that is not empty replaces the file's.
+    pub fn overridden(file: Option<&Path>, key: &[Pair], compare: &[Pair]) -> Result<Self> {
+        let mut rules = file.map(Self::load).transpose()?.unwrap_or_default();
+        for (given, pairs) in [(key, &mut rules.key), (compare, &mut rules.compare)] {
+            if !given.is_empty() {
+                *pairs = given.to_vec();
+            }
+        }
+        Ok(rules)
+    }
+
     pub fn of(&self, side: Side) -> &SideRules {
         match side {
             Side::Chain => &self.chain,

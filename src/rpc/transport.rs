@@ -5,15 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use reqwest::{
-    Client, RequestBuilder, StatusCode,
-    header::{CONTENT_TYPE, RETRY_AFTER},
-};
+use reqwest::{Client, RequestBuilder, StatusCode, header::CONTENT_TYPE};
 
 use crate::{
     config::{self, HttpUrl, Login},
-    http::http_client,
+    http::{http_client, retry_after},
 };
 
 /// Well above the traces of the heaviest real blocks.
@@ -66,8 +62,7 @@ impl Http {
 
     async fn exchange(request: RequestBuilder) -> reqwest::Result<Response> {
         let mut response = request.send().await?;
-        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        let retry_after = retry_after.and_then(|text| wait_of(text, Timestamp::now()));
+        let retry_after = retry_after(response.headers());
 
         let announced = response.content_length().unwrap_or(0);
         let mut body = Vec::with_capacity(announced.min(LARGEST_BODY_BYTES as u64) as usize);
@@ -87,27 +82,5 @@ impl Transport for Http {
         Self::exchange(self.request().await?.body(body))
             .await
             .map_err(|error| anyhow::Error::new(error.without_url()).root_cause().to_string())
-    }
-}
-
-/// `Retry-After` holds seconds or a date.
-fn wait_of(retry_after: &str, now: Timestamp) -> Option<Duration> {
-    match retry_after.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => DateTimeParser::new().parse_timestamp(retry_after).ok()?.duration_since(now).try_into().ok(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date() {
-        let now = "2015-10-21T07:27:30Z".parse().unwrap();
-        assert_eq!(wait_of("7", now), Some(Duration::from_secs(7)));
-        assert_eq!(wait_of("Wed, 21 Oct 2015 07:28:00 GMT", now), Some(Duration::from_secs(30)));
-        assert_eq!(wait_of("Wed, 21 Oct 2015 07:00:00 GMT", now), None);
-        assert_eq!(wait_of("soon", now), None);
     }
 }

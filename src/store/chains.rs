@@ -118,6 +118,11 @@ pub async fn assets(tx: &mut Tx) -> Result<Vec<KnownAsset>> {
     tx.all("SELECT chain_id, asset, symbol, decimals FROM asset", params![]).await
 }
 
+/// Whether it was checked against its chain. Until then its decimals may be mistyped.
+pub async fn knows_asset(tx: &mut Tx, chain: ChainId, asset: AssetId) -> Result<bool> {
+    Ok(assets(tx).await?.iter().any(|known| (known.chain, known.id) == (chain, asset)))
+}
+
 pub async fn register_assets(tx: &mut Tx, assets: &[KnownAsset]) -> Result<()> {
     let rows = assets.iter().map(|asset| params![asset.chain, asset.id, asset.symbol, asset.decimals]).collect();
     let on_conflict = "ON CONFLICT (chain_id, asset) DO UPDATE SET symbol = excluded.symbol";

@@ -51,6 +51,7 @@ pub mod trail;
 pub mod transfers;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use sqlx::{PgPool, SqlitePool};
 use tokio::sync::watch;
 
@@ -114,4 +115,9 @@ impl Store {
             Pools::Postgres { readers, writer } => (readers.close().await, writer.pool.close().await),
         };
     }
+}
+
+/// The time, to the millisecond that the store keeps.
+pub fn now() -> Timestamp {
+    Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("it was a timestamp before")
 }

@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     model::{Amount, AssetId, Direction, Hash, Sweep, SweepOutcome, SweepState, TransferKind},
-    outbox,
     source::Source,
     store::{self, Tx},
     treasury,
@@ -45,7 +44,7 @@ impl Sweeper {
             Some((hash, _)) => (SweepState::Done, format!("confirmed as {hash}")),
             None => (SweepState::Cancelled, "another transaction took its nonce".into()),
         };
-        Ok(Some(Sweep { state, reason, changed_at: outbox::now(), outcome, ..flight.sweep.clone() }))
+        Ok(Some(Sweep { state, reason, changed_at: store::now(), outcome, ..flight.sweep.clone() }))
     }
 
     /// What the flight's transactions did, once each is confirmed or can no longer be mined.

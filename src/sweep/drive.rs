@@ -17,7 +17,6 @@ use super::{
 use crate::{
     evm::{Estimate, Market},
     model::{Address, Amount, AssetId, Attempt, Payment, Sweep, SweepState},
-    outbox,
     source::Source,
     store, treasury,
 };
@@ -176,7 +175,7 @@ impl Sweeper {
                 given_up.push(Sweep {
                     state,
                     reason: reason.into(),
-                    changed_at: outbox::now(),
+                    changed_at: store::now(),
                     outcome,
                     ..flight.sweep.clone()
                 });

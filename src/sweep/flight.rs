@@ -40,6 +40,11 @@ impl Flight {
         self.slots.iter().find(|slot| slot.last().sender == self.sweep.address)
     }
 
+    /// Whether the funds have yet to move in a block.
+    pub fn is_unmined(&self) -> bool {
+        self.main_slot().is_none_or(|slot| slot.mined.is_none())
+    }
+
     pub fn top_ups(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter().filter(|slot| slot.last().sender != self.sweep.address)
     }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     evm::Market,
     model::{Address, Amount, AssetId, Sweep, SweepOutcome, SweepState},
-    outbox, store, treasury,
+    store, treasury,
 };
 
 /// For each lot, the mandates that cover it, and what each still allows.
@@ -39,7 +39,7 @@ impl Sweeper {
         let busy: HashSet<_> = under_way.map(|flight| flight.sweep.address).collect();
         // One that only waits to be confirmed, or has waited too long to be mined, takes no other's place.
         let recently = Timestamp::now() - self.chain.sweep.bump_after * 10;
-        let unmined = round.flights.iter().filter(|flight| flight.main_slot().is_none_or(|slot| slot.mined.is_none()));
+        let unmined = round.flights.iter().filter(|flight| flight.is_unmined());
         let room =
             self.chain.sweep.max_in_flight.saturating_sub(unmined.filter(|f| f.sweep.changed_at > recently).count());
         let page: Vec<_> =
@@ -118,8 +118,7 @@ impl Sweeper {
                 let others = if mandate.is_batch() { Amount::ZERO } else { reserved.of(treasury, lot.asset) };
                 let amount = lot.amount.min(Amount(room.amount).saturating_sub(others));
                 let least = if lot.asset == AssetId::Native { fee.saturating_add(fee) } else { Amount::ZERO };
-                // Approvers who name a lot have accepted its fee.
-                let accepted = obstacle.is_none_or(|obstacle| obstacle == Obstacle::TooDear && mandate.is_batch());
+                let accepted = obstacle.is_none_or(|obstacle| obstacle.yields_to_batch() && mandate.is_batch());
                 let affordable =
                     needed.0 <= room.fees && Offer::new(market, None, mandate.terms.max_fee_per_gas()).is_some();
                 (accepted && affordable && amount > least).then_some((Lot { amount, ..lot }, treasury))
@@ -142,7 +141,7 @@ impl Sweeper {
         let Lot { address, index, asset, amount } = lot;
         let (state, reason) =
             failure.map_or((SweepState::Open, String::new()), |why| (SweepState::Failed, why.to_string()));
-        let (chain, changed_at, outcome) = (self.chain.id, outbox::now(), SweepOutcome::default());
+        let (chain, changed_at, outcome) = (self.chain.id, store::now(), SweepOutcome::default());
         Sweep {
             id: 0,
             chain,

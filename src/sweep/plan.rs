@@ -12,7 +12,7 @@ use super::{
 use crate::{
     config::{Asset, Chain},
     evm::{Estimate, EvmSource, Market},
-    model::{Address, Amount, AssetId, Payment, SweepState},
+    model::{Address, Amount, AssetId, Payment, Sweep, SweepState},
     source::Source,
     store::{self, Store, Tx, chains::ChainState},
 };
@@ -50,6 +50,13 @@ pub enum Obstacle {
     TooDear,
     #[strum(to_string = "the endpoint gave no estimate")]
     NoEstimate,
+}
+
+impl Obstacle {
+    /// Approvers who name a lot have accepted its fee.
+    pub fn yields_to_batch(self) -> bool {
+        self == Self::TooDear
+    }
 }
 
 /// Every lot on the chain that is more than dust, and neither in flight nor parked.
@@ -96,10 +103,14 @@ pub(super) async fn newly_credited(tx: &mut Tx, chain: &Chain, seq: &mut u64) ->
     Ok(addresses)
 }
 
-/// Where a sweep failed too recently to be tried again.
+/// The sweeps that failed too recently to be tried again.
+pub async fn recently_failed(tx: &mut Tx, chain: &Chain) -> Result<Vec<Sweep>> {
+    store::sweeps::in_state(tx, chain.id, SweepState::Failed, Timestamp::now() - chain.sweep.retry_after).await
+}
+
+/// The lots of the sweeps that failed recently.
 pub(super) async fn parked(tx: &mut Tx, chain: &Chain) -> Result<HashSet<(Address, AssetId)>> {
-    let failed =
-        store::sweeps::in_state(tx, chain.id, SweepState::Failed, Timestamp::now() - chain.sweep.retry_after).await?;
+    let failed = recently_failed(tx, chain).await?;
     Ok(failed.iter().map(|sweep| (sweep.address, sweep.asset)).collect())
 }
 

@@ -58,7 +58,7 @@ pub async fn plan(store: &Store, chain: &Chain, request: &Request) -> Result<Opt
 
     let Some(xpub) = &chain.xpub else { return Ok(None) };
     let descriptor = xpub.descriptor().context("an EVM chain has no outputs")?;
-    let mut inputs = store::outputs::sweepable(&mut store.read().await?, chain.id, xpub.fingerprint()?).await?;
+    let mut inputs = store::outputs::sweepable(&mut store.read().await?, chain.id, xpub.fingerprint()).await?;
     if inputs.is_empty() {
         return Ok(None);
     }

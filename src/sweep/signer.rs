@@ -17,7 +17,7 @@ use crate::{
     config::Chain,
     evm::Transaction,
     model::{Address, Amount, AssetId, Attempt, ChainId, GasPrice, Payment, Sweep, address_of},
-    outbox,
+    store,
     wallet::seed::Seed,
 };
 
@@ -95,7 +95,7 @@ impl Keys {
                 )
             }
         };
-        let (chain, sender, now) = (self.chain, owner(key), outbox::now());
+        let (chain, sender, now) = (self.chain, owner(key), store::now());
         let purpose =
             Purpose { chain, sender, nonce, address: sweep.address, asset: sweep.asset, treasury: sweep.treasury };
         if !self.guard().charge(mandates, purpose, spend, price.max, now)? {

@@ -172,8 +172,8 @@ impl Sweeper {
         }
 
         let long_ago = Timestamp::now() - settings.bump_after * STUCK_AFTER_BUMPS;
-        let unmined = |flight: &&Flight| flight.main_slot().is_none_or(|slot| slot.mined.is_none());
-        let stuck = round.flights.iter().filter(unmined).filter(|flight| flight.sweep.changed_at < long_ago).count();
+        let stuck =
+            round.flights.iter().filter(|flight| flight.is_unmined() && flight.sweep.changed_at < long_ago).count();
         let mut tx = self.store.write().await?;
         store::figures::save_sweeper_report(&mut tx, self.chain.id, balance, self.queue.waiting()).await?;
         let failed = plan::parked(&mut tx, &self.chain).await?.len();

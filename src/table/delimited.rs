@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 
 use super::{cursor::Cursor, marks::Marks};
 
-pub const HASHES: &[u8] = b"#_#";
+/// Between the cells of Data-Reconcile's text.
+pub const SEPARATOR: &str = "#_#";
+pub const HASHES: &[u8] = SEPARATOR.as_bytes();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {

@@ -26,6 +26,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use block::{Block, MAX_COLUMNS, MAX_ROW_BYTES, Place};
+pub use delimited::SEPARATOR;
 pub use encoding_rs::Encoding;
 pub use names::{fold_name, without_unit};
 

@@ -5,7 +5,6 @@ use anyhow::Result;
 use crate::{
     ledger,
     model::{Account, Amount, AssetId, Balance, ChainId, Entry, EntryKind, Flow, PartnerTransfer, Stake},
-    outbox,
     store::{self, Tx},
 };
 
@@ -28,7 +27,7 @@ pub(super) async fn post(
     };
     add_owed(tx, channel, (stake.chain, stake.asset), change).await?;
     let entry = Entry { stake, debit, credit, amount, kind: EntryKind::Transfer, reference: serial.into() };
-    ledger::post(tx, &[entry], outbox::now()).await
+    ledger::post(tx, &[entry], store::now()).await
 }
 
 /// Goes with every entry to or from the `partner` account.

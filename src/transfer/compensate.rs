@@ -24,7 +24,7 @@ pub async fn retry_due(link: &Arc<Link>) -> Result<()> {
     loop {
         let mut tx = link.store.read().await?;
         if Paused::of(&mut tx, name).await? != Some(Paused::Wholly) {
-            for transfer in store::transfers::due(&mut tx, name, outbox::now(), limit).await? {
+            for transfer in store::transfers::due(&mut tx, name, store::now(), limit).await? {
                 let id = transfer.request_id.context("only transfers that we pay are ever due")?;
                 if asked.insert(id.clone()) {
                     calls.spawn(retry(link.clone(), id, transfer.terms));
@@ -66,7 +66,7 @@ pub async fn watch(channels: &Channels, config: &Config, store: &Store) -> Resul
             stuck.extend(chains.into_iter().map(|chain| (chain, alert.clone())));
             continue;
         }
-        for (chain, count) in store::transfers::stuck(&mut tx, name, outbox::now() - patience).await? {
+        for (chain, count) in store::transfers::stuck(&mut tx, name, store::now() - patience).await? {
             let message = format!(
                 "transfers to {name} in flight for over {} s: {count}. `chaintally transfer list --status pending` \
                  says why",

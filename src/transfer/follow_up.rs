@@ -8,6 +8,7 @@ use super::{Link, pause::Paused, statement};
 use crate::{
     closing,
     model::{Flow, StatementLine, TransferStatus},
+    reconcile::Outcome,
     store::{
         self,
         closing::{Break, Finding, FoundRow},
@@ -56,7 +57,7 @@ pub(super) fn finding(channel: &str, flow: Flow, line: &StatementLine) -> Findin
         amount: Some(line.amount.clone()),
     };
     let explanation = format!("The transfer {} {why}.", line.payer_serial.escape_debug());
-    Finding { outcome: "in_transit".into(), explanation, chain: Some(row), ..Finding::default() }
+    Finding { outcome: Outcome::InTransit.name().into(), explanation, chain: Some(row), ..Finding::default() }
 }
 
 /// Why the item clears, or why it is a break.
@@ -80,7 +81,7 @@ fn is_pending(line: &StatementLine) -> bool {
 }
 
 fn is_of(item: &Break, channel: &str, flow: Flow) -> bool {
-    item.finding.outcome == "in_transit"
+    item.finding.outcome == Outcome::InTransit.name()
         && cell(item, "channel") == channel
         && cell(item, "direction") == flow.to_string()
 }

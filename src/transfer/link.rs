@@ -67,11 +67,15 @@ impl Link {
     /// Whether its assets are checked against their chains. Until then their decimals may be mistyped.
     pub async fn is_ready(&self) -> Result<bool> {
         if !self.ready.load(Relaxed) {
-            let known = store::chains::assets(&mut self.store.read().await?).await?;
-            let mut assets = self.channel.assets.iter();
-            self.ready.store(assets.all(|a| known.iter().any(|k| (k.chain, k.id) == (a.chain, a.id))), Relaxed);
+            let mut tx = self.store.read().await?;
+            for asset in &self.channel.assets {
+                if !store::chains::knows_asset(&mut tx, asset.chain, asset.id).await? {
+                    return Ok(false);
+                }
+            }
+            self.ready.store(true, Relaxed);
         }
-        Ok(self.ready.load(Relaxed))
+        Ok(true)
     }
 
     /// The bytes of headers and bodies that calls have sent and received.

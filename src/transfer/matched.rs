@@ -20,7 +20,6 @@ use crate::{
     closing::Findings,
     export::as_text,
     model::{Flow, StatementLine},
-    outbox,
     reconcile::{DecimalMark, Kind, Pair, Rules, SideRules, Summary, Verdict},
     store,
     window::Window,
@@ -103,7 +102,7 @@ impl Gathered {
         if summary.verdict == Verdict::NoActivity && agreed + in_flight > 0 {
             summary.verdict = Verdict::Balanced;
         }
-        if summary.window.as_ref().is_some_and(|window| outbox::now() < window.to + MAX_CLOCK_GAP) {
+        if summary.window.as_ref().is_some_and(|window| store::now() < window.to + MAX_CLOCK_GAP) {
             summary.notes.push("Transfers may arrive until five minutes after the window: compare again then.".into());
         }
         summary.notes.push(format!(

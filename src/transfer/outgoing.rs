@@ -17,7 +17,6 @@ use crate::{
         Account, Act, Amount, Balance, Decline, Flow, Instruction, OperationId, OperationKind, PartnerTransfer,
         Refusal, RefusalCode, Settlement, Stake, Terms, check_code, check_name,
     },
-    outbox,
     store::{self, Store, Tx},
 };
 
@@ -46,7 +45,7 @@ pub(super) async fn open(tx: &mut Tx, channel: &Channel, paused: Option<Paused>,
         Amount::from_decimal(&amount, decimals).map_err(|error| Refusal::Invalid(format!("amount: {error}")))
     };
     let plain = exact(Terms::DIGITS)?.to_decimal(Terms::DIGITS);
-    let now = outbox::now();
+    let now = store::now();
     let terms = Terms { payer_serial: serial_of(&id), time: now, from: user_id, to, asset, amount: plain };
     terms.check()?;
     // Before the limits, which may have changed since.
@@ -92,7 +91,7 @@ pub(super) async fn conclude(tx: &mut Tx, id: &str, reply: Result<Settlement, St
     match (transfer.settlement.clone(), reply) {
         (None, Ok(settlement)) => finish(tx, id, &mut transfer, settlement).await?,
         (None, Err(why)) => {
-            transfer.next_attempt_at = Some(outbox::now() + retry_after(transfer.attempts));
+            transfer.next_attempt_at = Some(store::now() + retry_after(transfer.attempts));
             (transfer.attempts, transfer.last_error) = (transfer.attempts + 1, Some(why));
             store::transfers::update(tx, &transfer).await?;
         }
@@ -151,8 +150,7 @@ async fn finish(tx: &mut Tx, id: &str, transfer: &mut PartnerTransfer, settlemen
         }
         Settlement::Refused { .. } => _ = ledger::release(tx, &freeze_id(id)).await?,
     }
-    (transfer.settlement, transfer.settled_at, transfer.next_attempt_at) =
-        (Some(settlement), Some(outbox::now()), None);
+    (transfer.settlement, transfer.settled_at, transfer.next_attempt_at) = (Some(settlement), Some(store::now()), None);
     store::transfers::update(tx, transfer).await?;
     announce(tx, &transfer.status().to_string(), transfer).await
 }

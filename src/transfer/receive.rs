@@ -13,7 +13,6 @@ use super::{
 use crate::{
     config::Channel,
     model::{Act, Amount, Balance, Flow, PartnerTransfer, Refusal, RefusalCode, Settlement, Stake, Terms, check_code},
-    outbox,
     store::{self, Store, Tx},
 };
 
@@ -30,7 +29,7 @@ pub(super) async fn receive(tx: &mut Tx, channel: &Channel, paused: Option<Pause
         return Ok(Written { transfer: first, is_new: false });
     }
     paused.filter(|paused| *paused == Paused::Wholly).map_or(Ok(()), Err)?;
-    let now = outbox::now();
+    let now = store::now();
     // It would be credited now, and appear in no statement until then.
     Refusal::unless(terms.time <= now + MAX_CLOCK_GAP, || "time_ms is in the future: check both clocks".into())?;
 
@@ -69,7 +68,7 @@ pub async fn refuse(store: &Store, channel: &Channel, payer_serial: &str, act: &
 
 /// What to credit, or why not.
 async fn admit(tx: &mut Tx, channel: &Channel, terms: &Terms) -> Result<Result<(Stake, Amount), RefusalCode>> {
-    if terms.time < outbox::now() - MAX_AGE
+    if terms.time < store::now() - MAX_AGE
         || store::transfers::is_barred(tx, &channel.name, &terms.payer_serial).await?
     {
         return Ok(Err(RefusalCode::Declined));

@@ -23,7 +23,6 @@ use super::{
 use crate::{
     config::{Channel, Config},
     model::{Act, Amount, Flow, PartnerTransfer, Settlement, Stake, StatementLine, Terms, TransferStatus, check_code},
-    outbox,
     store::{self, Store, Tx, closing::BreakState, transfers::Recovery},
 };
 
@@ -53,7 +52,7 @@ pub async fn pause(tx: &mut Tx, config: &Config) -> Result<()> {
     for channel in &config.channels {
         store::transfers::claim_id(tx, &channel.name, &channel.our_id).await?;
     }
-    store::transfers::pause_all(tx, outbox::now()).await
+    store::transfers::pause_all(tx, store::now()).await
 }
 
 /// Applies the statement files, or without any what the partner's API says. Safe to run again.
@@ -62,7 +61,7 @@ pub async fn recover(link: &Link, files: &[PathBuf], act: &Act) -> Result<Recove
     let restore = store::transfers::last_restore(&mut link.store.read().await?, name).await?;
     let restore = restore.with_context(|| format!("no backup of {name} was restored: there is nothing to recover"))?;
     // A signature is good for one gap, by a clock that may be off by another.
-    let (quiet_at, now) = (restore.restored_at + 2 * MAX_CLOCK_GAP, outbox::now());
+    let (quiet_at, now) = (restore.restored_at + 2 * MAX_CLOCK_GAP, store::now());
     ensure!(quiet_at <= now, "requests from before the restore can still arrive: run this again after {quiet_at:.0}");
 
     let backup_at = restore.backup_at - MAX_CLOCK_GAP;

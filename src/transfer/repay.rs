@@ -6,7 +6,7 @@ use super::{Link, books::add_owed};
 use crate::{
     ledger,
     model::{Account, Act, Amount, Balance, Entry, EntryKind, Flow, Refusal, Stake, check_name},
-    outbox, store,
+    store,
 };
 
 pub struct Repayment {
@@ -43,7 +43,7 @@ pub async fn repay(link: &Link, Repayment { id, flow, asset: code, amount }: Rep
         let (stake, reference) = (Stake::of_house(asset.chain, asset.id), format!("{name} {id}"));
         store::acts::record(&mut tx, act, "transfer.repaid", &reference).await?;
         let entry = Entry { stake, debit, credit, amount, kind: EntryKind::Transfer, reference };
-        ledger::post(&mut tx, &[entry], outbox::now()).await?;
+        ledger::post(&mut tx, &[entry], store::now()).await?;
     }
     let owed = store::transfers::owed(&mut tx, name, asset.chain, asset.id).await?;
     tx.commit().await.map(|()| owed.to_decimal(asset.decimals))

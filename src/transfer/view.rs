@@ -71,5 +71,5 @@ impl From<PartnerTransfer> for TransferView {
 pub(super) async fn announce(tx: &mut Tx, what: &str, transfer: &PartnerTransfer) -> Result<()> {
     let subject = format!("transfer_{}_{}_{}", transfer.channel, transfer.flow, transfer.terms.payer_serial);
     let (id, data) = (format!("{subject}_{what}"), TransferView::from(transfer.clone()));
-    store::outbox::append(tx, &[outbox::event(id, &format!("transfer.{what}"), subject, &data, outbox::now())?]).await
+    store::outbox::append(tx, &[outbox::event(id, &format!("transfer.{what}"), subject, &data, store::now())?]).await
 }

@@ -124,11 +124,7 @@ impl Source for UtxoSource {
 
     /// The Merkle root has proven every output already.
     async fn confirm(&self, spans: &[Span], _: &Scope, watched: Watched<'_>) -> Result<Vec<Block>, SourceError> {
-        let ours = |block: &Block| {
-            let transfers = block.transfers.iter().filter(|transfer| transfer.touches(watched));
-            Block { at: block.at, time: block.time, transfers: transfers.copied().collect() }
-        };
-        Ok(spans.iter().flat_map(|span| &span.blocks).map(ours).collect())
+        Ok(spans.iter().flat_map(|span| &span.blocks).map(|block| block.touching(watched)).collect())
     }
 
     fn distrust(&self, served_by: usize, why: &str) {

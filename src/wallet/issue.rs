@@ -36,7 +36,7 @@ pub async fn issue(store: &Store, chain: &Chain, user_ids: &[String]) -> Result<
     user_ids.iter().try_for_each(|user_id| check_user_id(user_id))?;
     let no_xpub = || Refusal::Invalid(format!("{} has no xpub to issue addresses from: set one", chain.name));
     let xpub = chain.xpub.as_ref().ok_or_else(no_xpub)?;
-    let wallet = xpub.fingerprint()?;
+    let wallet = xpub.fingerprint();
 
     let mut all = Vec::with_capacity(user_ids.len());
     for users in user_ids.chunks(USERS_AT_ONCE) {

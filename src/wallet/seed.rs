@@ -79,7 +79,7 @@ impl Seed {
     pub fn check(&self, chain: &Chain) -> Result<()> {
         let (name, path) = (&chain.name, &chain.derivation_path);
         ensure!(
-            chain.xpub.as_ref().map(Xpub::fingerprint).transpose()? == Some(self.xpub(path)?.fingerprint()?),
+            chain.xpub.as_ref().map(Xpub::fingerprint) == Some(self.xpub(path)?.fingerprint()),
             "the seed does not give the xpub of [chains.{name}] at {path}: use its seed, or correct `derivation_path`"
         );
         Ok(())

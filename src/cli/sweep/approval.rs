@@ -128,7 +128,7 @@ async fn batch_items(
     let assets = symbols.iter().map(|symbol| Ok(chain.asset_named(symbol)?.id)).collect::<Result<Vec<_>>>()?;
     let mut lots = plan::survey(store, chain, &*EvmSource::new(chain)?, treasury).await?;
     lots.retain(|priced| {
-        priced.obstacle.is_none_or(|obstacle| obstacle == Obstacle::TooDear)
+        priced.obstacle.is_none_or(Obstacle::yields_to_batch)
             && (assets.is_empty() || assets.contains(&priced.lot.asset))
             && (addresses.is_empty() || addresses.contains(&TypedAddress(priced.lot.address)))
     });

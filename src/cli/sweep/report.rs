@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::psbt;
@@ -11,7 +10,7 @@ use crate::{
     catalog::Catalog,
     cli::{Context, output::table},
     evm::EvmSource,
-    model::{Address, AnyAddress, AssetId, Balance, SweepState},
+    model::{Address, AnyAddress, AssetId, Balance},
     store,
     sweep::{
         mandate,
@@ -97,9 +96,7 @@ pub async fn status(context: &Context) -> Result<()> {
     let catalog = Catalog::load(&mut tx, &config).await?;
     let (mandates, mut sweeps) = (standing::mandates(&mut tx, &config.chains).await?, Vec::new());
     for chain in &config.chains {
-        let failed =
-            store::sweeps::in_state(&mut tx, chain.id, SweepState::Failed, Timestamp::now() - chain.sweep.retry_after)
-                .await?;
+        let failed = plan::recently_failed(&mut tx, chain).await?;
         for sweep in store::sweeps::open(&mut tx, chain.id).await?.iter().chain(&failed) {
             sweeps.push(SweepView::new(sweep, &catalog)?);
         }

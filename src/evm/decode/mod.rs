@@ -18,7 +18,7 @@ use extract::Extractor;
 pub use hex::Hex;
 use jiff::Timestamp;
 pub use logs::TRANSFER_TOPIC;
-pub use trace::{CallFrame, CallTrace, FlatTrace, Traces};
+pub use trace::{CallTrace, FlatTrace, Traces};
 use verify::Findings;
 pub use wire::{Block, Header, LoneLog, Receipt, Transaction};
 

@@ -8,16 +8,13 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures_util::future::join_all;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{SignedDuration, Timestamp};
-use reqwest::{
-    Client, Response,
-    header::{CONTENT_TYPE, RETRY_AFTER},
-};
+use reqwest::{Client, Response, header::CONTENT_TYPE};
 use sha2::Sha256;
 
 use super::{Blame, Capacity, Failure, Message, Transport};
 use crate::{
     config::{HttpUrl, SigningKey},
-    http::http_client,
+    http::{http_client, retry_after},
 };
 
 pub(super) struct Webhook {
@@ -88,7 +85,7 @@ fn refused(answer: &Response) -> Failure {
     let status = answer.status();
     let blame = if matches!(status.as_u16(), 429 | 502..=504) { Blame::Destination } else { Blame::Message };
     let advice = if status.is_redirection() { ", and redirects are not followed: correct `url`" } else { "" };
-    let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
-    let retry_after = SignedDuration::from_secs(seconds.unwrap_or(0).into());
+    let wait = retry_after(answer.headers()).unwrap_or_default();
+    let retry_after = wait.try_into().unwrap_or(SignedDuration::MAX);
     Failure { blame, reason: format!("HTTP {status}{advice}"), retry_after }
 }

@@ -4,6 +4,7 @@ use indicatif::HumanCount;
 
 use crate::{
     reconcile::{AssetTotals, Decimal, Field, Input, Kind, Outcome, PerAsset, Summary, Total, Verdict},
+    text::{align, printable},
     window::ChainWindow,
 };
 
@@ -143,20 +144,4 @@ pub fn blocks(chain: &ChainWindow) -> String {
 
 pub fn count(rows: u64) -> String {
     HumanCount(rows).to_string()
-}
-
-fn align(rows: impl IntoIterator<Item = Vec<String>>, figures: &[usize]) -> String {
-    let rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let pad = |(column, cell): (usize, &String)| match width(column) {
-        width if figures.contains(&column) => format!("{cell:>width$}"),
-        width => format!("{cell:width$}"),
-    };
-    let line = |row: &Vec<String>| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned();
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// A file's text must not be able to drive the terminal.
-fn printable(text: &str) -> String {
-    text.chars().take(1000).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
 }

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::{Platform, assert_says, column};
 use crate::support::{Anvil, Engine, OTHER_PAYER, Project, Proxy, TokenKind, ether, wait_until};
 
+const GAS_WALLET: Address = Address::repeat_byte(0x66);
+
 on_both_engines!(each_cause_is_named);
 
 impl Platform {
@@ -22,7 +24,14 @@ async fn each_cause_is_named(engine: Engine) {
     project.set("chains.local.assets.ETH", policy);
     project.set("chains.local.house_senders", [OTHER_PAYER]);
     let platform = Platform::of(anvil, project).await;
+    let committee = json!({"deployment": B256::ZERO, "threshold": 1, "approvers": {"ann": OTHER_PAYER}});
+    platform
+        .project
+        .database
+        .query(&format!("INSERT INTO sweep_setup VALUES ('{GAS_WALLET:#x}', '{committee}', 0)"))
+        .await;
     let (anvil, alice, stranger) = (&platform.anvil, platform.address("alice").await, Address::repeat_byte(0x77));
+    anvil.pay(GAS_WALLET, ether("3")).await;
     let (unlisted, payer) = (anvil.deploy_token(TokenKind::Plain, 6).await, anvil.deploy_batch_payer().await);
     let mixed = payer.pay_native(&[(stranger, ether("1")), (alice, ether("2")), (alice, ether("0.1"))]).await;
     let cases = [
@@ -35,6 +44,7 @@ async fn each_cause_is_named(engine: Engine) {
         (unlisted.pay_from(OTHER_PAYER, alice, "5").await, "failed", "failed".into()),
         (anvil.pay(alice, U256::ZERO).await, "no_transfer", "no coin or token".into()),
         (anvil.pay_from(OTHER_PAYER, alice, ether("2")).await, "internal", "top-up".into()),
+        (anvil.pay_from(GAS_WALLET, alice, ether("2")).await, "internal", "top-up".into()),
         (mixed, "below_minimum", "0.1 ETH".into()),
     ];
     platform.catch_up().await;

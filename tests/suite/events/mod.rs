@@ -64,7 +64,7 @@ async fn open(project: &Project) -> Store {
 async fn write(store: &Store, kind: &str, count: usize) -> store::Tx {
     let event = |_| {
         let id = format!("test_{:x}", rand::random::<u64>());
-        outbox::event(id.clone(), kind, id, &json!({"user_id": "Zoë \"z\""}), outbox::now()).unwrap()
+        outbox::event(id.clone(), kind, id, &json!({"user_id": "Zoë \"z\""}), store::now()).unwrap()
     };
     let mut tx = store.write().await.unwrap();
     store::outbox::append(&mut tx, &(0..count).map(event).collect::<Vec<_>>()).await.unwrap();

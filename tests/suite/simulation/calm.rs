@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use chaintally::{
     audit::Drift,
-    follow::{LeaseLost, Step, operate::RescanRequest},
+    follow::{Step, operate::RescanRequest},
+    lease::LeaseLost,
 };
 
 use super::{

@@ -4,7 +4,7 @@ use std::{future::poll_fn, pin::pin, task::Poll};
 
 use anyhow::{Result, ensure};
 use chaintally::{
-    follow::LeaseLost,
+    lease::LeaseLost,
     ledger,
     model::{BlockRef, Refusal},
     source::SourceError,

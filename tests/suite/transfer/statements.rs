@@ -81,6 +81,8 @@ async fn totals_queries_and_files_find_the_same_breaks(engine: Engine) {
 
     let planted = plant(cards, 1_200).await;
     let statement = cards.project.ok(&format!("transfer statement wallet --date {DAY}")).await;
+    let by_its_ends = cards.project.ok(&format!("transfer statement wallet --from {DAY} --to 2026-01-02")).await;
+    assert_eq!(by_its_ends, statement);
     wallet.project.write("cards.csv", format!("\u{feff}{}", statement.replace('\n', "\r\n")));
     for how in ["", "--totals", "--statement cards.csv"] {
         let (code, result) = wallet.reconcile(&format!("{day} {how}")).await;

@@ -1,7 +1,7 @@
 //! Ethereum's rules, on built blocks and on replies with a fault put in.
 
 use chaintally::{
-    evm::decode::{CallFrame, Check, Header, LoneLog},
+    evm::decode::{CallTrace, Check, Header, LoneLog},
     model::TransferKind::*,
 };
 
@@ -97,14 +97,14 @@ fn calls_nested_to_the_evms_limit_are_read() {
             let frame = json!({ "type": "CALL", "from": from, "to": BOB, "value": wei(level as u128), "error": error });
             format!(r#"{},"calls":["#, frame.to_string().trim_end_matches('}'))
         };
-        (0..=depth).map(open).collect::<String>() + &"]}".repeat(depth + 1)
+        format!(r#"{{"result":{}{}}}"#, (0..=depth).map(open).collect::<String>(), "]}".repeat(depth + 1))
     };
     let block = built([Transaction::payment(0, ALICE, BOB, U256::ZERO)]);
     let (transaction, receipt) = (block.transaction_json(0).to_string(), block.receipts_json()[0].to_string());
-    let traces = [parse::<CallFrame>(&nest(1024)).into()];
+    let traces = [parse::<CallTrace>(&nest(1024))];
     let mined = mainnet().transaction(&parse(&transaction), &parse(&receipt), Some(Traces::Nested(&traces))).unwrap();
     assert_eq!(arrivals(&mined.transfers), (1..1000).map(|level| (Internal, BOB, wei(level))).collect::<Vec<_>>());
-    assert!(serde_json::from_str::<CallFrame>(&nest(2100).replace(r#""out of gas""#, "null")).is_err());
+    assert!(serde_json::from_str::<CallTrace>(&nest(2100).replace(r#""out of gas""#, "null")).is_err());
 }
 
 #[test]

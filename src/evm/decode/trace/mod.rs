@@ -5,7 +5,7 @@ mod nested;
 
 use alloy::primitives::U256;
 pub use flat::FlatTrace;
-pub use nested::{CallFrame, CallTrace};
+pub use nested::CallTrace;
 
 use super::{DecodeError, mismatch, wire::Transaction};
 use crate::model::{Address, BlockRef, Hash};

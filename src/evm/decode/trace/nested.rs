@@ -28,15 +28,9 @@ pub struct CallTrace {
     result: Option<CallFrame>,
 }
 
-/// The result of `debug_traceTransaction`.
+/// A transaction's outermost call.
 #[derive(Debug)]
-pub struct CallFrame(Execution);
-
-impl From<CallFrame> for CallTrace {
-    fn from(frame: CallFrame) -> Self {
-        Self { tx_hash: None, result: Some(frame) }
-    }
-}
+struct CallFrame(Execution);
 
 pub(super) fn executions(traces: &[CallTrace], block: BlockRef) -> Result<Vec<Execution>, DecodeError> {
     let execution = |trace: &CallTrace| match &trace.result {
