@@ -15,5 +15,9 @@ pub fn align(rows: impl IntoIterator<Item = Vec<String>>, figures: &[usize]) -> 
 
 /// A file's text must not be able to drive the terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().take(1000).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .take(1000)
+        .map(|c| if c.is_control() || reorders(c) { char::REPLACEMENT_CHARACTER } else { c })
+        .collect()
 }
