@@ -18,7 +18,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -45,6 +45,8 @@ class Contender:
     prepare: Callable[[Path], object] = lambda _: None
     env: Mapping[str, str] = field(default_factory=dict)
     exit_code: int = 0
+    # For a peer that now and then crashes. Only a run that ends well is timed.
+    attempts: int = 1
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,9 @@ class Bench:
             env = {**os.environ, **contender.env}
             done = subprocess.run(command, cwd=folder, env=env, stdout=stdout, stderr=subprocess.PIPE, check=False)
             seconds = time.perf_counter() - started
+        if done.returncode != contender.exit_code and contender.attempts > 1:
+            say(f"{contender.name} exited with {done.returncode}, and runs again")
+            return self._time(replace(contender, attempts=contender.attempts - 1))
         if done.returncode != contender.exit_code:
             raise BenchError(f"{contender.name} exited with {done.returncode}: {done.stderr.decode()[-2000:]}")
         user, system, peak_kib = map(float, (folder / "usage").read_text().split())

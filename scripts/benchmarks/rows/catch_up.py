@@ -46,7 +46,7 @@ def cryo(chain: Chain, latency_ms: int, *, native: bool) -> Contender:
     def check(folder: Path) -> None:
         check_lines(run([reader, PEERS / "cryo_rows.py", chain.addresses], folder), chain, native)
 
-    return Contender("cryo", [python, PEERS / "cryo_deposits.py", *job(chain, latency_ms, native)], check)
+    return Contender("cryo", [python, PEERS / "cryo_deposits.py", *job(chain, latency_ms, native)], check, attempts=3)
 
 
 def viem(chain: Chain, latency_ms: int, *, native: bool) -> Contender:

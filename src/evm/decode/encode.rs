@@ -133,9 +133,10 @@ impl Encode for Receipt<'_> {
             }
         };
         match self.kind.unwrap_or_default().0 {
-            kind::LEGACY | kind::ARBITRUM_CLASSIC => list(out, body),
-            kind => typed(kind, out, body),
+            kind::LEGACY | kind::ARBITRUM_CLASSIC => {}
+            kind => out.push(kind.try_into().ok()?),
         }
+        list_of_about(Bloom::len_bytes(), out, body)
     }
 }
 
@@ -249,20 +250,33 @@ fn typed(kind: u64, out: &mut Vec<u8>, items: impl FnOnce(&mut Vec<u8>) -> Optio
     list(out, items)
 }
 
-/// Writes the items first and their length afterwards, which costs less than measuring them beforehand.
+/// For one that is likely to be 56 to 255 bytes long, as most are.
 pub(super) fn list(out: &mut Vec<u8>, items: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<()> {
-    // Most lists are 56 to 255 bytes long, and their header then fits this gap exactly.
-    const GAP: usize = 2;
-    let start = out.len();
-    out.extend_from_slice(&[0; GAP]);
+    list_of_about(56, out, items)
+}
+
+/// Writes the items first and their length afterwards, which costs less than measuring them beforehand.
+/// They are moved only if their header is not as long as that of `likely_bytes`.
+pub(super) fn list_of_about(
+    likely_bytes: usize,
+    out: &mut Vec<u8>,
+    items: impl FnOnce(&mut Vec<u8>) -> Option<()>,
+) -> Option<()> {
+    let (start, gap) = (out.len(), if likely_bytes < 256 { 2 } else { 3 });
+    out.extend_from_slice(&[0; 3]);
+    out.truncate(start + gap);
     items(out)?;
-    let payload_length = out.len() - start - GAP;
-    if let Ok(length @ 56..) = u8::try_from(payload_length) {
-        out[start..start + GAP].copy_from_slice(&[0xf8, length]);
-    } else {
-        let (header, mut encoded) = (rlp::Header { list: true, payload_length }, [0; 9]);
-        header.encode(&mut encoded.as_mut_slice());
-        out.splice(start..start + GAP, encoded[..header.length()].iter().copied());
+    let payload_length = out.len() - start - gap;
+    match (gap, payload_length.to_le_bytes()) {
+        (2, [low, ..]) if (56..1 << 8).contains(&payload_length) => out[start..][..2].copy_from_slice(&[0xf8, low]),
+        (3, [low, high, ..]) if (1 << 8..1 << 16).contains(&payload_length) => {
+            out[start..][..3].copy_from_slice(&[0xf9, high, low]);
+        }
+        _ => {
+            let (header, mut encoded) = (rlp::Header { list: true, payload_length }, [0; 9]);
+            header.encode(&mut encoded.as_mut_slice());
+            out.splice(start..start + gap, encoded[..header.length()].iter().copied());
+        }
     }
     Some(())
 }

@@ -1,15 +1,17 @@
-//! Keccak-256 of many messages at once, eight at a time in a vector's lanes.
+//! Keccak-256 of many messages at once, one in each lane of a vector.
 //!
 //! Hashing is half the cost of checking a block when it is done one message at a time, as the libraries do it.
 
 use std::array;
 
 use alloy::primitives::keccak256;
-use fearless_simd::{prelude::*, u64x8};
+use fearless_simd::prelude::*;
 
 use crate::model::Hash;
 
-const LANES: usize = 8;
+/// Two narrow vectors in place of one wide one would not fit the registers.
+const AVX512_LANES: usize = 8;
+const AVX2_LANES: usize = 4;
 const RATE_BYTES: usize = 136;
 const ROUND_CONSTANTS: [u64; 24] = round_constants();
 /// By position x + 5y in the state.
@@ -19,13 +21,13 @@ const ROTATIONS: [u32; 25] =
 pub(super) fn hash_each(messages: &[&[u8]]) -> Vec<Hash> {
     // Narrower vectors are no faster than the library's assembly.
     #[cfg(target_arch = "x86_64")]
-    if messages.len() >= LANES {
+    if messages.len() >= AVX2_LANES {
         let level = fearless_simd::Level::new();
         if let Some(simd) = level.as_avx512() {
-            return in_lanes(simd, messages);
+            return in_lanes::<_, AVX512_LANES>(simd, messages);
         }
         if let Some(simd) = level.as_avx2() {
-            return in_lanes(simd, messages);
+            return in_lanes::<_, AVX2_LANES>(simd, messages);
         }
     }
     messages.iter().map(keccak256).collect()
@@ -33,9 +35,11 @@ pub(super) fn hash_each(messages: &[&[u8]]) -> Vec<Hash> {
 
 /// Each lane takes the next message as soon as it has finished one.
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-fn in_lanes<S: Simd>(simd: S, messages: &[&[u8]]) -> Vec<Hash> {
+fn in_lanes<S: Simd, const LANES: usize>(simd: S, messages: &[&[u8]]) -> Vec<Hash> {
     let mut hashes = vec![Hash::ZERO; messages.len()];
-    let mut waiting = messages.iter().enumerate().map(|(index, message)| (index, Some(*message)));
+    // The long ones go first, so that none is left to run alone at the end.
+    let by_length = |long| messages.iter().enumerate().filter(move |(_, it)| (it.len() > 8 * RATE_BYTES) == long);
+    let mut waiting = by_length(true).chain(by_length(false)).map(|(index, message)| (index, Some(*message)));
     // Which message each lane has, and what is left of it until its padding has gone in.
     let mut lanes: [_; LANES] = array::from_fn(|_| waiting.next());
     let mut state = [[0; LANES]; 25];
@@ -100,35 +104,39 @@ macro_rules! five {
 
 /// Takes in one block for each lane, and returns the digests so far. Lanes not to `keep` then start afresh.
 #[inline(always)]
-fn absorb<S: Simd>(
+fn absorb<S: Simd, const LANES: usize>(
     simd: S,
     state: &mut [[u64; LANES]; 25],
     input: &[[u64; LANES]; RATE_BYTES / 8],
     keep: [u64; LANES],
 ) -> [[u64; LANES]; 4] {
     let mut a = five!(y => five!(x => {
-        u64x8::load_array(simd, state[x + 5 * y]) ^ u64x8::load_array(simd, *input.get(x + 5 * y).unwrap_or(&[0; LANES]))
+        S::u64s::from_slice(simd, &state[x + 5 * y]) ^ S::u64s::from_slice(simd, input.get(x + 5 * y).unwrap_or(&[0; LANES]))
     }));
     for constant in ROUND_CONSTANTS {
         let parity = five!(x => a[0][x] ^ a[1][x] ^ a[2][x] ^ a[3][x] ^ a[4][x]);
-        let theta = five!(x => parity[(x + 4) % 5] ^ rotate(parity[(x + 1) % 5], 1));
+        let theta = five!(x => parity[(x + 4) % 5] ^ rotate::<S>(parity[(x + 1) % 5], 1));
         a = five!(y => {
             let row = five!(x => {
                 let column = (x + 3 * y) % 5;
-                rotate(a[x][column] ^ theta[column], ROTATIONS[column + 5 * x])
+                rotate::<S>(a[x][column] ^ theta[column], ROTATIONS[column + 5 * x])
             });
             five!(x => row[x] ^ (!row[(x + 1) % 5] & row[(x + 2) % 5]))
         });
         a[0][0] ^= constant;
     }
     for (words, vector) in state.iter_mut().zip(a.as_flattened()) {
-        *words = (*vector & u64x8::load_array(simd, keep)).to_array();
+        (*vector & S::u64s::from_slice(simd, &keep)).store_slice(words);
     }
-    [a[0][0].to_array(), a[0][1].to_array(), a[0][2].to_array(), a[0][3].to_array()]
+    let mut digests = [[0; LANES]; 4];
+    for (words, vector) in digests.iter_mut().zip(a[0]) {
+        vector.store_slice(words);
+    }
+    digests
 }
 
 #[inline(always)]
-fn rotate<S: Simd>(words: u64x8<S>, bits: u32) -> u64x8<S> {
+fn rotate<S: Simd>(words: S::u64s, bits: u32) -> S::u64s {
     if bits == 0 { words } else { (words << bits) | (words >> (64 - bits)) }
 }
 
@@ -156,7 +164,7 @@ mod tests {
         assert_eq!(hash_each(&messages), expected);
         #[cfg(target_arch = "x86_64")]
         if let Some(simd) = fearless_simd::Level::new().as_avx2() {
-            assert_eq!(in_lanes(simd, &messages), expected);
+            assert_eq!(in_lanes::<_, AVX2_LANES>(simd, &messages), expected);
         }
     }
 }

@@ -8,7 +8,7 @@ use alloy::{
 };
 
 use super::{
-    encode::{Encoded, bytes, list},
+    encode::{Encoded, bytes, list_of_about},
     keccak::hash_each,
 };
 use crate::model::Hash;
@@ -50,8 +50,9 @@ fn level(groups: &[(&[Entry<'_>], u32)]) -> Encoded {
         Some(())
     };
 
-    let size = groups.iter().map(|(entries, _)| if let [leaf] = entries { leaf.item.len() + 16 } else { 540 }).sum();
-    let mut nodes = Encoded::with_capacity(groups.len(), size);
+    let size_of = |entries: &[Entry<'_>]| if let [leaf] = entries { leaf.item.len() + 4 } else { 540 };
+    let room = groups.iter().map(|(entries, _)| size_of(entries) + 12).sum();
+    let mut nodes = Encoded::with_capacity(groups.len(), room);
     for &(entries, depth) in groups {
         let node = |out: &mut Vec<u8>| match entries {
             [leaf] => {
@@ -75,7 +76,7 @@ fn level(groups: &[(&[Entry<'_>], u32)]) -> Encoded {
                 })
             }
         };
-        nodes.push(|out| list(out, node)).expect("each child was encoded above");
+        nodes.push(|out| list_of_about(size_of(entries), out, node)).expect("each child was encoded above");
     }
     nodes
 }
