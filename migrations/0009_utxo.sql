@@ -14,7 +14,8 @@ CREATE TABLE output_record (
     block_number   BIGINT NOT NULL,
     address        TEXT NOT NULL,
     amount         TEXT NOT NULL,
-    -- 'deposit', 'change', or 'opening' for what an audit found from before an imported address's cut-over.
+    -- 'deposit' or 'change'; 'opening' for what an audit found from before an imported address's cut-over, and
+    -- 'old_change' for its change.
     origin         TEXT NOT NULL,
     spent_in_block BIGINT,
     spent_by       TEXT,

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use crate::{
     catalog,
     config::Config,
-    model::{Act, RESTORE_HALT, Xpub},
+    model::{Act, Alert, AlertKind, RESTORE_HALT, Xpub},
+    outbox,
     store::{self, Tx},
     transfer, wallet,
 };
@@ -22,18 +23,21 @@ pub async fn begin_epoch(tx: &mut Tx, config: &Config, skip: u64, act: &Act) -> 
     for wallet in xpubs.map(Xpub::fingerprint).collect::<BTreeSet<_>>() {
         wallet::skip_indexes(tx, wallet, skip).await?;
     }
-    // One may have been added since the backup.
+    // Blocks, freezes and verdicts since the backup are gone too, and crediting would go on without them.
     for chain in &config.chains {
+        // It may have been added since the backup.
         catalog::register_chain(tx, chain).await?;
     }
-    // Blocks, freezes and verdicts since the backup are gone too, and crediting would go on without them.
     for mut state in store::chains::all(tx).await? {
-        state.halted_because.get_or_insert(format!(
-            "{RESTORE_HALT}: import the addresses that came after it, on every chain that shares their xpub, and repeat \
-             the blocks and account freezes; then run `chaintally chain resume {} --reason …`",
+        let halted = Alert::halted(state.halted_because.get_or_insert(format!(
+            "{RESTORE_HALT}: reissue the addresses that came after it, and repeat the imports, blocks and \
+             account freezes; then run `chaintally chain resume {} --reason …`",
             state.name
-        ));
+        )));
         store::chains::save(tx, &state).await?;
+        if let Some(chain) = config.chains.iter().find(|chain| chain.id == state.id) {
+            outbox::alerts::update(tx, chain, |kind| kind == AlertKind::Halted, &[halted]).await?;
+        }
     }
     transfer::recover::pause(tx, config).await?;
     store::acts::record(tx, act, "database.restored", &format!("epoch {epoch}")).await?;

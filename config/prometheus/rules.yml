@@ -194,7 +194,7 @@ groups:
           runbook: docs/runbook.md#chaintallyauditoverdue
 
       - alert: ChaintallyReconciliationOverdue
-        expr: time() - max by (job) (chaintally_last_reconciliation_timestamp_seconds{source!~"transfer.*"}) > 36 * 3600
+        expr: time() - max by (job) (chaintally_last_reconciliation_timestamp_seconds{source!~"transfer(s|_totals)[.].*"}) > 36 * 3600
         labels: {severity: warning}
         annotations:
           summary: 'Nothing has been reconciled for 36 hours'

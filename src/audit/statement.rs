@@ -98,7 +98,7 @@ async fn of_outputs(station: &Station, state: &ChainState, blocks: RangeInclusiv
             let amount = Balance::from(ours.output.amount);
             match ours.origin {
                 _ if !blocks.contains(&ours.output.block_number) => {}
-                Origin::Change => sums.sweeps += -amount,
+                Origin::Change | Origin::OldChange => sums.sweeps += -amount,
                 Origin::Deposit | Origin::Opening => sums.deposits += amount,
             }
             if ours.spent_in_block.is_some_and(|spent| blocks.contains(&spent)) {

@@ -1,4 +1,4 @@
-//! `address new` and `address import`.
+//! `address`: issuing, importing, and reissuing after a restore.
 
 use std::path::PathBuf;
 
@@ -30,6 +30,14 @@ pub enum Command {
         #[arg(long, value_parser = table::encoding_named)]
         encoding: Option<&'static table::Encoding>,
     },
+    /// After `restored`, give users back the addresses that were issued since the backup
+    Reissue {
+        /// A table with the columns user_id and address. It may also have those that the backup has
+        file: PathBuf,
+        /// Any chain of their xpub
+        #[arg(long)]
+        chain: String,
+    },
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<()> {
@@ -41,6 +49,12 @@ pub async fn run(command: Command, context: &Context) -> Result<()> {
             let address = issued.spelled_on(chain.id).to_string();
             let result = json!({ "user_id": user_id, "chain": chain.name, "address": address, "index": issued.index });
             context.print(&result, || address)
+        }
+        Command::Reissue { file, chain } => {
+            let chain = config.chain_named(&chain)?;
+            let claims = wallet::read_import_file(&file, chain.id, &table::Options::default())?;
+            let added = wallet::reissue(&store, chain, &claims).await?;
+            context.print(&json!({ "added": added }), || format!("Reissued {added} addresses."))
         }
         Command::Import { file, chain, credit_from, encoding } => {
             let chain = config.chain_named(&chain)?;

@@ -141,7 +141,7 @@ fn list_days(days: &[Day]) -> String {
         let (open, in_transit) = (or_dash(*open_breaks), or_dash(*in_transit));
         [run.id.to_string(), run.source.clone(), run.name.clone(), run.status.to_string(), open, in_transit, remark]
     };
-    table(["run", "source", "day", "status", "open", "in transit", ""], days.iter().map(row))
+    table(["run", "source", "day", "status", "open", "in transit", "signed by, or reopened as"], days.iter().map(row))
 }
 
 fn list_breaks(breaks: &[Break], config: &Config) -> String {

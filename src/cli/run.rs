@@ -36,22 +36,16 @@ pub async fn run(context: &Context) -> Result<()> {
     );
 
     // A task each, so that one sick chain delays no other.
-    let mut chains = JoinSet::new();
+    let (mut chains, is_alone) = (JoinSet::new(), service.stations.len() == 1);
     for station in service.stations.clone() {
         let (name, instance, stop) = (station.chain.name.clone(), instance.clone(), stop.clone());
         let span = tracing::info_span!("chain", name);
         chains.spawn(
-            async move { service::keep_following(&station, &instance, &stop).await.context(name) }.instrument(span),
+            async move { service::keep_following(&station, is_alone, &instance, &stop).await.context(name) }
+                .instrument(span),
         );
     }
-    let mut outcome = Ok(());
-    while let Some(ended) = chains.join_next().await {
-        match ended? {
-            Err(error) if chains.is_empty() && !stop.is_cancelled() => outcome = Err(error),
-            Err(error) => tracing::error!("{error:#}; the other chains go on"),
-            Ok(()) => {}
-        }
-    }
+    let outcome: Result<()> = chains.join_all().await.into_iter().collect();
     if service.stations.is_empty() {
         stop.cancelled().await;
     }

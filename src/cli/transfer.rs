@@ -23,6 +23,7 @@ use crate::{
         keys,
         matched::{self, Gathered},
         outgoing,
+        pause::Paused,
         recover::{self, Recovered},
         repay::{Repayment, repay},
         statement,
@@ -84,6 +85,9 @@ pub enum Command {
         /// The idempotency key, such as the payment's hash
         #[arg(long)]
         id: String,
+        /// It may be more than the debt
+        #[arg(long)]
+        in_advance: bool,
         #[command(flatten)]
         reason: Reason,
     },
@@ -161,15 +165,21 @@ pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
             recover::resume(&store, &config, &reason.act()?).await?;
             context.print(&json!({ "resumed": true }), || "Payouts are resumed.".into())?;
         }
-        Command::Repaid { channel, amount, asset, direction, id, reason } => {
+        Command::Repaid { channel, amount, asset, direction, id, in_advance, reason } => {
             let (config, store) = context.open().await?;
-            let repayment = Repayment { id, flow: direction, asset: asset.clone(), amount };
+            let repayment = Repayment { id, flow: direction, asset: asset.clone(), amount, in_advance };
             let owed = repay(Channels::new(&config, &store)?.named(&channel)?, repayment, &reason.act()?).await?;
-            context.print(&json!({ "owed": owed }), || format!("{channel} now owes {owed} {asset}."))?;
+            context.print(&json!({ "owed": owed }), || match owed.strip_prefix('-') {
+                Some(ours) => format!("We now owe {channel} {ours} {asset}."),
+                None => format!("{channel} now owes {owed} {asset}."),
+            })?;
         }
         Command::Statement(period) => {
             let (config, store) = context.open().await?;
             let (channels, span) = (Channels::new(&config, &store)?, statement::closed(&period.window(&config)?)?);
+            if Paused::check_records(&mut store.read().await?, &period.channel).await.is_err() {
+                tracing::warn!("a backup was restored, and this statement lacks what came after it");
+            }
             statement::write_csv(channels.named(&period.channel)?, &span, io::stdout()).await?;
         }
         Command::Reconcile(args) => return reconcile(args, context).await,

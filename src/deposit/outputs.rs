@@ -84,7 +84,7 @@ impl Books {
         for (input, ordinal) in inputs.iter().zip(0..) {
             let Some(ours) = self.outputs.get_mut(&input.spent) else { continue };
             funding.push(ours.output);
-            if ours.origin != Origin::Opening {
+            if ours.origin.is_in_custody() {
                 if ours.spent_by.is_none() { &mut spent } else { &mut spent_before }.push(ours.output);
             }
             if ours.spent_by.is_none() {
@@ -122,9 +122,11 @@ impl Books {
             // If more came back than we gave, somebody else paid too. Those stay deposits, which policy holds.
             if worth <= total(funding.iter().map(|output| output.amount)) {
                 change = worth;
+                let origin =
+                    if spent.is_empty() && spent_before.is_empty() { Origin::OldChange } else { Origin::Change };
                 for (place, output) in returned {
                     sightings[*place].deposit = None;
-                    self.outputs.entry(output.at).and_modify(|ours| ours.origin = Origin::Change);
+                    self.outputs.entry(output.at).and_modify(|ours| ours.origin = origin);
                 }
             }
         }

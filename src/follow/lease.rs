@@ -9,7 +9,7 @@ use super::{Follower, Station, Watchlist, scope};
 use crate::{
     catalog,
     lease::{Claim, Lease, Work},
-    model::{Alert, AlertKind, Finality, RESTORE_HALT},
+    model::{Alert, AlertKind, Finality},
     outbox,
     source::Abilities,
     store::{self, Tx, chains::ChainState},
@@ -118,10 +118,7 @@ impl Follower {
         let overdue =
             overdue.map(|since| format!("a deposit has been pending since {since}: see whether the chain finalizes"));
         let paused = self.condition().paused_because.clone().or(untagged.map(|why| Alert::paused(false, why)));
-        let halted = state
-            .halted_because
-            .as_ref()
-            .map(|why| Alert::new(AlertKind::Halted, if why.starts_with(RESTORE_HALT) { "restore" } else { "" }, why));
+        let halted = state.halted_because.as_deref().map(Alert::halted);
         let others = [(AlertKind::NoTraces, blind), (AlertKind::PendingTooLong, overdue)];
         let others = others.into_iter().filter_map(|(kind, message)| Some(Alert::new(kind, "", message?)));
         halted.into_iter().chain(paused).chain(others)

@@ -67,6 +67,10 @@ impl Alert {
         Self { kind, subject: subject.into(), message: message.into() }
     }
 
+    pub fn halted(why: &str) -> Self {
+        Self::new(AlertKind::Halted, if why.starts_with(RESTORE_HALT) { "restore" } else { "" }, why)
+    }
+
     /// The chain cannot advance: for a reason of chaintally's own, or else for one of its endpoints.
     pub fn paused(is_own_fault: bool, message: impl Into<String>) -> Self {
         Self::new(AlertKind::Paused, if is_own_fault { "chaintally" } else { "" }, message)

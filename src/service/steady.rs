@@ -22,12 +22,17 @@ use crate::{
 const RETRY_START_AFTER: Duration = Duration::from_secs(2);
 /// Shorter outages page nobody.
 const ALERT_AFTER: Duration = Duration::from_secs(30);
+/// An instance whose endpoints lack this many indexed blocks leaves the chain to another.
+const FAR_BEHIND: u64 = 128;
 const RETRY_AUDIT_AFTER: Duration = Duration::from_secs(600);
 
-/// Runs until `stop`. It fails only if the configuration does not fit the chain at the start.
-pub async fn keep_following(station: &Station, instance: &str, stop: &CancellationToken) -> Result<()> {
+/// Runs until `stop`. It fails only if the configuration does not fit the chain at the start, and no other chain
+/// would stop with it. Otherwise that is an alert, since a node that is syncing anew also lacks a token's code.
+pub async fn keep_following(station: &Station, is_alone: bool, instance: &str, stop: &CancellationToken) -> Result<()> {
     let (mut claim, mut abilities) = (Claim::Resume(instance), None);
-    while let Some(follower) = stop.run_until_cancelled(start(station, claim, &mut abilities)).await.transpose()? {
+    while let Some(follower) =
+        stop.run_until_cancelled(start(station, is_alone, claim, &mut abilities)).await.transpose()?
+    {
         tracing::info!("following");
         let (failing_since, poll) = (Mutex::new(None), station.chain.poll_interval);
         let rescan_failing_since = Mutex::new(None);
@@ -49,15 +54,19 @@ pub async fn keep_following(station: &Station, instance: &str, stop: &Cancellati
     Ok(())
 }
 
-async fn start(station: &Station, claim: Claim<'_>, abilities: &mut Option<Abilities>) -> Result<Follower> {
+async fn start(
+    station: &Station,
+    is_alone: bool,
+    claim: Claim<'_>,
+    abilities: &mut Option<Abilities>,
+) -> Result<Follower> {
     let (mut logged, mut failing_since) = (String::new(), None);
     loop {
         let error = match try_to_start(station, claim, abilities).await {
             Ok(follower) => return Ok(follower),
             Err(error) => error,
         };
-        // Once the configuration has been seen to fit, it is the node that has changed.
-        if abilities.is_none() && matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) {
+        if is_alone && abilities.is_none() && matches!(error.downcast_ref(), Some(SourceError::Misconfigured(_))) {
             return Err(error);
         }
         let (standing_by, failure) = (error.is::<LeaseLost>(), format!("{error:#}"));
@@ -83,7 +92,11 @@ async fn try_to_start(station: &Station, claim: Claim<'_>, prepared: &mut Option
     };
     station.check_claim(claim).await?;
     if was_prepared {
-        station.source.survey().await?;
+        let tip = station.source.survey().await?.tip.at.number;
+        let state = store::chains::find(&mut station.store.read().await?, station.chain.id).await?;
+        if state.and_then(|state| state.position.cursor).is_some_and(|cursor| tip + FAR_BEHIND < cursor.at.number) {
+            Err(SourceError::Unavailable("its endpoints are far behind the last block indexed".into()))?;
+        }
     }
     Follower::start_prepared(station.clone(), claim, abilities).await
 }

@@ -1,7 +1,8 @@
 //! Tells a restored copy from the database that it was made of, so that it cannot serve before `restored` has run.
 //!
-//! `original.mark` must equal the view `expected_mark`. On PostgreSQL that is the table's own oid, which a dump does not
-//! keep, and a replica and `pg_upgrade` do. On SQLite it is a constant, and `database backup` changes the copy's mark.
+//! `original.mark` must equal the view `expected_mark`. On PostgreSQL that comes of the server's identifier and the
+//! table's oid, which a replica keeps and a dump does not. On SQLite it is a constant, which
+//! `database backup` changes in the copy.
 
 use anyhow::{Result, ensure};
 

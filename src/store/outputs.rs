@@ -20,6 +20,15 @@ pub enum Origin {
     Change,
     /// From before its imported address's cut-over. An audit found it.
     Opening,
+    /// Change of a transaction that spent only openings, or such change.
+    OldChange,
+}
+
+impl Origin {
+    /// Whether the ledger has ever been told of its value.
+    pub fn is_in_custody(self) -> bool {
+        matches!(self, Self::Deposit | Self::Change)
+    }
 }
 
 /// An unspent output whose deposit is credited, at an address that we issued.
@@ -70,7 +79,7 @@ pub async fn of_addresses(tx: &mut Tx, chain: ChainId, addresses: &[Address]) ->
 
 pub async fn change_in(tx: &mut Tx, chain: ChainId, hash: Hash) -> Result<Vec<Output>> {
     let ours = of_transactions(tx, chain, &[hash]).await?.into_iter();
-    Ok(ours.filter(|it| it.origin == Origin::Change).map(|it| it.output).collect())
+    Ok(ours.filter(|it| matches!(it.origin, Origin::Change | Origin::OldChange)).map(|it| it.output).collect())
 }
 
 /// Oldest first, so that one plan after another begins with the same output, and can replace it.

@@ -16,10 +16,13 @@ pub struct Repayment {
     pub flow: Flow,
     pub asset: String,
     pub amount: String,
+    /// Whether it may be more than the debt.
+    pub in_advance: bool,
 }
 
 /// Returns what the partner owes afterwards, in whole units. A repeat changes nothing.
-pub async fn repay(link: &Link, Repayment { id, flow, asset: code, amount }: Repayment, act: &Act) -> Result<String> {
+pub async fn repay(link: &Link, repayment: Repayment, act: &Act) -> Result<String> {
+    let Repayment { id, flow, asset: code, amount, in_advance } = repayment;
     check_name("id", &id)?;
     let name = &link.channel.name;
     let not_carried = || Refusal::Invalid(format!("channel {name} does not carry {code}"));
@@ -38,6 +41,12 @@ pub async fn repay(link: &Link, Repayment { id, flow, asset: code, amount }: Rep
             Err(Refusal::Conflict(format!("the id {id:?} was used for another repayment")))?;
         }
     } else {
+        let owed = store::transfers::owed(&mut tx, name, asset.chain, asset.id).await?;
+        let debt = if flow == Flow::In { owed } else { -owed };
+        Refusal::unless(in_advance || Balance::from(amount) <= debt, || {
+            let debt = debt.max(Balance::default()).to_decimal(asset.decimals);
+            format!("the debt in this direction is {debt} {code}: correct the amount, or add --in-advance")
+        })?;
         store::transfers::add_repayment(&mut tx, name, &id, &code, change).await?;
         add_owed(&mut tx, name, (asset.chain, asset.id), change).await?;
         let (stake, reference) = (Stake::of_house(asset.chain, asset.id), format!("{name} {id}"));

@@ -24,7 +24,7 @@ pub async fn identify(config: &config::Endpoint) -> Result<(ChainId, u64)> {
     let genesis = endpoint.insist(|| endpoint.call::<Hash>(genesis_call(), Lane::Header));
     let height = endpoint.insist(|| endpoint.call::<u64>(Call::new("getblockcount", json!([])), Lane::Header));
     let (genesis, height) = tokio::try_join!(genesis, height).map_err(|fault| {
-        anyhow!("cannot reach {}: check that the node is up, and the URL", endpoint.describe(&fault))
+        anyhow!("cannot reach {}: check that the node is up, and the URL and --cookie", endpoint.describe(&fault))
     })?;
     let network = Network::with_genesis(genesis).context("the node's genesis block is not Bitcoin's or Litecoin's")?;
     Ok((network.chain_id(), height))

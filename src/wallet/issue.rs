@@ -116,7 +116,7 @@ async fn issue_missing(
     Ok(())
 }
 
-async fn derive(xpub: Xpub, first_index: u64, count: usize) -> Result<Vec<AnyAddress>> {
+pub(super) async fn derive(xpub: Xpub, first_index: u64, count: usize) -> Result<Vec<AnyAddress>> {
     let indexes = u32::try_from(first_index).ok().zip(u32::try_from(first_index + count as u64).ok());
     let (first, end) = indexes.context("the xpub has run out of indexes")?;
     let batches: Vec<_> =

@@ -4,8 +4,10 @@
 
 mod import;
 mod issue;
+mod reissue;
 pub mod seal;
 pub mod seed;
 
 pub use import::{Claim, Imported, import, read_import_file};
 pub use issue::{Issued, issue, skip_indexes};
+pub use reissue::reissue;

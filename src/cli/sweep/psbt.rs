@@ -49,7 +49,10 @@ pub async fn plan(
     let request = Request { treasury, fee_rate: options.fee_rate, max_inputs };
     let Some(Plan { psbt, amount, fee, fee_rate, notes }) = psbt::plan(store, chain, &request).await? else {
         return context.print(&json!({ "inputs": 0 }), || {
-            "There is nothing to sweep. Change, and the outputs of imported addresses, are left to a wallet.".into()
+            format!(
+                "There is nothing to sweep until a deposit is credited. Change, and the outputs of imported addresses, are left to a wallet: \
+                 what it moves to {treasury} is booked as a sweep."
+            )
         });
     };
     let (tx_hash, bytes, inputs) = (psbt.unsigned_tx.compute_txid().to_string(), psbt.serialize(), psbt.inputs.len());

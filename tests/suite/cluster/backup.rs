@@ -11,7 +11,7 @@ async fn a_restored_backup_catches_up_and_reissues_no_address(engine: Engine) {
     let mut project = Project::following(&anvil, engine).await;
     let (alice, platform) = (project.address("alice").await, project.client("platform").await);
     let service = project.run().await;
-    let last_block = anvil.pay(alice, ether("1")).await.block;
+    anvil.pay(alice, ether("1")).await;
     project.eventually(&["alice 1 ETH credited"]).await;
 
     match engine {
@@ -36,11 +36,24 @@ async fn a_restored_backup_catches_up_and_reissues_no_address(engine: Engine) {
     for command in ["run", "address new carol --chain local", "init"] {
         assert_says(&project.fails(command).await, &["is a backup", "chaintally restored"]);
     }
-    project.ok("restored --reason drill").await;
+    project.ok("restored --reason drill --skip 100").await;
+    assert_eq!(project.alerts().await, ["halted"]);
     project.expect(&credits[..1]).await;
     assert_ne!(project.address("carol").await, bob);
-    project.import("bob", bob, last_block).await;
+    let reissue = "address reissue issued.csv --chain local";
+    for (row, why) in [
+        (format!("dave,{alice}"), "belongs to"),
+        (format!("carol,{bob}"), "another address"),
+        (format!("dave,{}", alice.create(1)), "no address of this xpub"),
+    ] {
+        project.write("issued.csv", format!("user_id,address\n{row}\n"));
+        project.refuses(reissue, &["nothing was stored", "line 2", why]).await;
+    }
+    project.write("issued.csv", format!("user_id,address\nalice,{alice}\nbob,{bob}\n"));
+    assert_says(&project.ok(reissue).await, &["Reissued 1 "]);
+    assert_eq!(project.address("bob").await, bob);
     project.ok("chain resume local --reason drill").await;
+    project.refuses(reissue, &["not halted"]).await;
     let _service = project.run().await;
 
     project.eventually(&credits).await;

@@ -231,6 +231,8 @@ async fn a_repayment_lowers_the_debt_once() {
     }
     let other = "transfer repaid cards 5 ETH --direction out --id 0xab --reason monthly";
     assert_says(&wallet.project.fails(other).await, &["another repayment"]);
+    let excess = "transfer repaid cards 7 ETH --direction out --id 0xcd --reason monthly";
+    assert_says(&wallet.project.fails(excess).await, &["6 ETH", "--in-advance"]);
     assert_eq!([wallet.owed().await, cards.owed().await], ["-6", "6"]);
     let entries = cards.project.database.query("SELECT credit FROM ledger_entry WHERE debit = 'repayments'").await;
     assert_eq!(entries, ["partner"]);

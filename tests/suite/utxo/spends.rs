@@ -105,7 +105,8 @@ async fn an_opening_leaves_custody_alone_when_it_is_swept() {
     assert_eq!(project.json("audit").await["chains"][0]["assets"][0]["opening"], "49.99");
 
     project.ok(&format!("sweep plan --chain ltc --treasury {}", node.miner)).await;
-    node.send(&node.sign("payer", (&paid, 0), &[(&node.miner, "49.98")]).await).await;
+    let half = node.send(&node.sign("payer", (&paid, 0), &[(&node.miner, "20"), (&old, "29.98")]).await).await;
+    node.send(&node.sign("payer", (&half, 1), &[(&node.miner, "29.97")]).await).await;
     node.mine(2).await;
     project.sync_to(NO_DEPOSITS).await;
     assert_eq!(debited(&project, "custody").await, 0);
