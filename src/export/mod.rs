@@ -60,8 +60,11 @@ async fn write_rows(
 ) -> Result<()> {
     write(&mut Column::names())?;
     let mut pages = Pages::new(window);
-    while let Some(page) = pages.next(tx, Column::ALL).await? {
-        page.for_each_row(catalog, |cells| write(cells))?;
+    let mut next = pages.next(tx, Column::ALL).await?;
+    while let Some(page) = next {
+        // The database works on the next page while this one is spelled.
+        let spell = async { page.for_each_row(catalog, |cells| write(cells)) };
+        (next, ()) = tokio::try_join!(biased; pages.next(tx, Column::ALL), spell)?;
     }
     Ok(())
 }

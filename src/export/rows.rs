@@ -48,6 +48,8 @@ pub type Cells = [String; Column::COUNT];
 /// Reads a window's deposits a page at a time.
 pub struct Pages {
     unread: Window,
+    /// Where the next page ends. It is found beforehand, so that the long query is the first that `next` sends.
+    next_end: Option<Timestamp>,
 }
 
 pub struct Page {
@@ -57,16 +59,20 @@ pub struct Page {
 
 impl Pages {
     pub fn new(window: Window) -> Self {
-        Self { unread: window }
+        Self { unread: window, next_end: None }
     }
 
     pub async fn next(&mut self, tx: &mut Tx, columns: &[Column]) -> Result<Option<Page>> {
         if self.unread.is_empty() {
             return Ok(None);
         }
-        let end = deposit_texts::page_end(tx, &self.unread, DEPOSITS_A_PAGE).await?;
+        let end = match self.next_end {
+            Some(end) => end,
+            None => deposit_texts::page_end(tx, &self.unread, DEPOSITS_A_PAGE).await?,
+        };
         let texts = deposit_texts::within(tx, &(self.unread.start..end), &fields_for(columns)).await?;
         self.unread.start = end;
+        self.next_end = Some(deposit_texts::page_end(tx, &self.unread, DEPOSITS_A_PAGE).await?);
         Ok(Some(Page { texts, columns: columns.into() }))
     }
 }

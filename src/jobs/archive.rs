@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
+use rayon::prelude::*;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -68,16 +69,17 @@ pub fn begin(config: &Config, task: &Task) -> Result<PathBuf> {
 
 /// Puts the attempt's files on disk, and lists them in a file that `sha256sum -c` checks.
 pub fn seal(folder: &Path) -> Result<Vec<Archived>> {
-    let mut files = Vec::new();
+    let mut paths = Vec::new();
     for part in [LEDGER, CHAIN, RESULTS] {
         for entry in fs::read_dir(folder.join(part))? {
             let entry = entry?;
             if entry.file_type()?.is_file() {
-                files.push(digest(folder, format!("{part}/{}", entry.file_name().display()))?);
+                paths.push(format!("{part}/{}", entry.file_name().display()));
             }
         }
     }
-    files.sort_by(|a, b| a.path.cmp(&b.path));
+    paths.sort();
+    let files = paths.into_par_iter().map(|path| digest(folder, path)).collect::<Result<Vec<_>>>()?;
     let mut sums = File::create(folder.join("SHA256SUMS"))?;
     files.iter().try_for_each(|file| writeln!(sums, "{}  {}", file.sha256, file.path))?;
     sums.sync_all()?;

@@ -30,7 +30,8 @@ struct RowSink<'a> {
 }
 
 pub async fn compare(run: &Run<'_>, ledger: Table, chain: Option<Table>) -> Result<Compared> {
-    let (settings, mut findings) = (Settings { every_row: true, ..Settings::new(&run.folder) }, Findings::begin());
+    let (settings, mut findings) =
+        (Settings { every_row: true, brief_matches: true, ..Settings::new(&run.folder) }, Findings::begin());
     let (compared, memory) = match chain {
         Some(chain) => (block_in_place(|| with_table(run, ledger, chain, &settings, &mut findings))?, None),
         None => with_deposits(run, ledger, &settings, &mut findings).await?,

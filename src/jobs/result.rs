@@ -106,7 +106,7 @@ impl RowOutcomes {
     pub(super) fn add(&mut self, items: &[Item], fields: &[Field]) -> Result<()> {
         self.extend(items.iter().filter_map(|item| {
             let failure = item.outcome.is_break().then(|| failure(item, fields));
-            Some(RowOutcome { line: item.ledger.as_ref()?.entry.spot.line, failure })
+            Some(RowOutcome { line: item.ledger_line?, failure })
         }))
     }
 }

@@ -40,13 +40,14 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    pub fn item(&mut self, finding: &Finding) -> Result<Item> {
+    pub fn item(&mut self, finding: &Finding, brief_matches: bool) -> Result<Item> {
+        let is_brief = brief_matches && finding.is_exact_match();
         let mut locate = |spot: Spot| {
             let source = usize::from(spot.source);
             anyhow::Ok(Located { file: self.names[source].clone(), entry: self.readers[source].entry_at(spot)? })
         };
-        let (chain, ledger) =
-            (finding.chain.map(&mut locate).transpose()?, finding.ledger.map(&mut locate).transpose()?);
+        let mut read = |spot: Option<Spot>| spot.filter(|_| !is_brief).map(&mut locate).transpose();
+        let (chain, ledger) = (read(finding.chain)?, read(finding.ledger)?);
         let [deposit, booking] = [&chain, &ledger].map(|row| row.as_ref().map(|row| &row.entry));
         let differing: Vec<_> =
             deposit.zip(booking).into_iter().flat_map(|(a, b)| differing_fields(a, b, self.mapping)).collect();
@@ -63,6 +64,7 @@ impl<'a> Explainer<'a> {
             continued: finding.continued,
             chain,
             ledger,
+            ledger_line: finding.ledger.map(|spot| spot.line),
             differing,
         })
     }

@@ -74,6 +74,7 @@ pub struct Item {
     /// For a duplicate, the deposit that was booked again.
     pub chain: Option<Located>,
     pub ledger: Option<Located>,
+    pub ledger_line: Option<u32>,
     /// The fields of the mapping in which the two differ.
     pub differing: Vec<usize>,
     pub deposit_id: Option<String>,

@@ -142,7 +142,10 @@ impl Job {
         matches.for_each_batch(BATCH, |findings| {
             settings.check_stop()?;
             let explainer = || Explainer::new(sources, &names, mapping, &matches.suggestions);
-            let items = findings.par_iter().with_min_len(64).map_init(explainer, Explainer::item);
+            let items = findings
+                .par_iter()
+                .with_min_len(64)
+                .map_init(explainer, |explainer, finding| explainer.item(finding, settings.brief_matches));
             let mut items = items.collect::<Result<Vec<_>>>()?;
             if let Some(cut_off) = &mut cut_off {
                 cut_off.review(&mut items)?;

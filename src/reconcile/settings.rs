@@ -21,6 +21,8 @@ pub struct Settings {
     pub memory_limit: u64,
     /// Whether exact matches are streamed too, and not only counted.
     pub every_row: bool,
+    /// Whether those then have only their `ledger_line`, which spares reading both rows again.
+    pub brief_matches: bool,
     /// Once it is cancelled, the run ends with [`Stopped`].
     pub stop: CancellationToken,
 }
@@ -31,6 +33,7 @@ impl Settings {
             scratch: scratch.into(),
             memory_limit: DEFAULT_MEMORY_LIMIT,
             every_row: false,
+            brief_matches: false,
             stop: CancellationToken::new(),
         }
     }

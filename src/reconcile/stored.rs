@@ -141,8 +141,8 @@ impl Stored {
     ) -> Result<(Summary, Memory)> {
         let mut left: HashMap<_, _> = self.carried.iter().map(|&id| (id, Left::Booked)).collect();
         // A match is a second booking if another window has made the first, so then matches must be looked at too.
-        let settings =
-            &Settings { every_row: settings.every_row || !self.booked_elsewhere.is_empty(), ..settings.clone() };
+        let whole = Settings { every_row: true, brief_matches: false, ..settings.clone() };
+        let settings = if self.booked_elsewhere.is_empty() { settings } else { &whole };
         let summary = job.run(settings, Some(&mut self), |items| {
             left.extend(
                 items

@@ -167,7 +167,7 @@ impl Finding {
         }
     }
 
-    pub(super) fn is_exact_match(&self) -> bool {
+    pub fn is_exact_match(&self) -> bool {
         self.outcome == Outcome::Matched && !self.tolerated && !self.summed
     }
 
