@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import sqlite3
 import statistics
@@ -92,6 +93,8 @@ def fill(bench: Bench, chain: Chain, deposits: int) -> Books:
         now, held = round(time.time() * 1000), DEPOSITS_A_USER * 10**18
         database.executescript(FILL.format(deposits=deposits, users=users, scatter=SCATTER, now=now, held=held))
         database.executescript("".join(f"{sql};" for kind, _, sql in dropped if kind == "index"))
+    # Or the first commit would wait for gigabytes that this has left unwritten.
+    os.sync()
 
     pick = random.Random(bench.seed).randrange
     with (folder / "requests").open("w") as requests:
