@@ -53,12 +53,12 @@ pub trait Source: Send + Sync {
 
     /// The addresses' unspent outputs after a recent block, and that block. For chains with outputs.
     async fn unspent(&self, _addresses: &[ScriptAddress]) -> Result<(BlockRef, Vec<Output>), SourceError> {
-        Err(SourceError::Misconfigured("this chain has balances, and no outputs".into()))
+        Err(has_no_outputs())
     }
 
     /// Whether a node that has reached this height has them all unspent in its blocks. For chains with outputs.
     async fn are_unspent(&self, _outputs: &[OutPoint], _height: u64) -> Result<bool, SourceError> {
-        Ok(true)
+        Err(has_no_outputs())
     }
 
     /// Where a transaction was mined and what it did, unless no endpoint knows it.
@@ -68,6 +68,10 @@ pub trait Source: Send + Sync {
 
     /// The conditions that hold now.
     fn alerts(&self) -> Vec<Alert>;
+}
+
+fn has_no_outputs() -> SourceError {
+    SourceError::Misconfigured("this chain has balances, and no outputs".into())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

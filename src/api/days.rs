@@ -89,7 +89,7 @@ async fn get_day(app: App, Path(id): Path<u64>) -> Reply<DayWithSummary> {
     let mut tx = app.store.read().await?;
     let run = closing::find_run(&mut tx, id).await?;
     Ok(Json(DayWithSummary {
-        day: closing::days(&mut tx, vec![run]).await?.remove(0),
+        day: closing::day(&mut tx, run).await?,
         summary: store::days::summary(&mut tx, id).await?,
         job: store::days::job(&mut tx, id).await?,
         reports: store::days::report_folder(&mut tx, id).await?.map_or_else(Vec::new, |_| Reports::FILES.into()),

@@ -109,7 +109,7 @@ async fn against_store(args: Args, rules: Rules, settings: Settings, context: &C
     .await??;
     let mut tx = store.write().await?;
     let run = closing::record(&mut tx, &summary, findings, Some(&memory)).await?;
-    let closing::Day { run, open_breaks, .. } = closing::days(&mut tx, vec![run]).await?.remove(0);
+    let closing::Day { run, open_breaks, .. } = closing::day(&mut tx, run).await?;
     tx.commit().await?;
     // The reports tell what the file holds, resolved or not.
     tracing::info!(open_breaks, "recorded as run {}, for `break list` and `day sign-off`", run.id);

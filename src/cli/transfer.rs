@@ -177,7 +177,7 @@ pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Statement(period) => {
             let (config, store) = context.open().await?;
             let (channels, span) = (Channels::new(&config, &store)?, statement::closed(&period.window(&config)?)?);
-            if Paused::check_records(&mut store.read().await?, &period.channel).await.is_err() {
+            if Paused::records_are_incomplete(&mut store.read().await?, &period.channel).await? {
                 tracing::warn!("a backup was restored, and this statement lacks what came after it");
             }
             statement::write_csv(channels.named(&period.channel)?, &span, io::stdout()).await?;

@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 pub use findings::Findings;
 pub use review::{conclude, refresh, resolve, sign_off};
 pub use sink::Sink;
-pub use standing::{Day, days, find_run};
+pub use standing::{Day, day, days, find_run};
 
 use crate::{
     outbox::days,

@@ -26,6 +26,10 @@ pub async fn find_run(tx: &mut Tx, id: u64) -> Result<DayRun> {
     Ok(store::closing::run(tx, id).await?.ok_or_else(|| Refusal::NotFound(format!("there is no run {id}")))?)
 }
 
+pub async fn day(tx: &mut Tx, run: DayRun) -> Result<Day> {
+    Ok(days(tx, vec![run]).await?.remove(0))
+}
+
 pub async fn days(tx: &mut Tx, runs: Vec<DayRun>) -> Result<Vec<Day>> {
     let unsettled = store::days::count_unsettled(tx).await?;
     let day = |run: DayRun| {

@@ -11,10 +11,9 @@ use super::Tx;
 pub(super) const MARK_AS_COPY: &str = "UPDATE original SET mark = -1";
 
 pub(super) async fn check(tx: &mut Tx) -> Result<()> {
-    let (mark, expected): (String, String) =
-        tx.one("SELECT CAST(o.mark AS TEXT), CAST(e.mark AS TEXT) FROM original o, expected_mark e", params![]).await?;
+    let matching: u64 = tx.one("SELECT COUNT(*) FROM original JOIN expected_mark USING (mark)", params![]).await?;
     ensure!(
-        mark == expected,
+        matching == 1,
         "this database is a backup, which may lack addresses and payouts: run `chaintally restored --reason …` first"
     );
     Ok(())

@@ -23,7 +23,7 @@ pub async fn retry_due(link: &Arc<Link>) -> Result<()> {
     let (mut calls, mut asked) = (JoinSet::new(), HashSet::new());
     loop {
         let mut tx = link.store.read().await?;
-        if Paused::of(&mut tx, name).await? != Some(Paused::Wholly) {
+        if !Paused::records_are_incomplete(&mut tx, name).await? {
             for transfer in store::transfers::due(&mut tx, name, store::now(), limit).await? {
                 let id = transfer.request_id.context("only transfers that we pay are ever due")?;
                 if asked.insert(id.clone()) {

@@ -18,7 +18,7 @@ use crate::{
 /// Asks the partner about the channel's items. One clears when both sides have the same, and is a break otherwise.
 pub async fn follow_up(link: &Link) -> Result<()> {
     let name = link.channel.name.as_str();
-    if Paused::of(&mut link.store.read().await?, name).await? == Some(Paused::Wholly) {
+    if Paused::records_are_incomplete(&mut link.store.read().await?, name).await? {
         return Ok(());
     }
     let items = store::closing::unsettled(&mut link.store.read().await?).await?;

@@ -21,8 +21,13 @@ impl Paused {
         })
     }
 
-    /// Fails while the channel's records may lack transfers.
+    /// Whether the channel's records may lack transfers.
+    pub async fn records_are_incomplete(tx: &mut Tx, channel: &str) -> Result<bool> {
+        Ok(Self::of(tx, channel).await? == Some(Self::Wholly))
+    }
+
+    /// Fails while they may.
     pub async fn check_records(tx: &mut Tx, channel: &str) -> Result<()> {
-        if Self::of(tx, channel).await? == Some(Self::Wholly) { Err(Self::Wholly.into()) } else { Ok(()) }
+        if Self::records_are_incomplete(tx, channel).await? { Err(Self::Wholly.into()) } else { Ok(()) }
     }
 }

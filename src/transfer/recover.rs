@@ -98,7 +98,7 @@ pub async fn recover(link: &Link, files: &[PathBuf], act: &Act) -> Result<Recove
 pub async fn resume(store: &Store, config: &Config, act: &Act) -> Result<()> {
     let mut tx = store.write().await?;
     for Channel { name, .. } in &config.channels {
-        let is_applied = Paused::of(&mut tx, name).await? != Some(Paused::Wholly);
+        let is_applied = !Paused::records_are_incomplete(&mut tx, name).await?;
         ensure!(
             is_applied,
             "balances may hold what was paid to {name}: run `chaintally transfer recover {name}` first"

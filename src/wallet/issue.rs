@@ -86,6 +86,8 @@ async fn issue_missing(
     let missing: Vec<_> = users.iter().filter(|user| !issued.contains_key(*user) && seen.insert(*user)).collect();
 
     let mut next_index = store::addresses::next_index(tx, wallet).await?.unwrap_or(0);
+    // The signer's wallet may have offered one of them as the treasury.
+    let treasuries = if xpub.descriptor().is_some() { store::outputs::treasuries(tx).await? } else { Vec::new() };
     let mut free = Vec::new();
     // An earlier system may have used this xpub, and its addresses been imported. They are skipped, in growing strides.
     let mut stride = missing.len();
@@ -93,10 +95,7 @@ async fn issue_missing(
         let candidates = derive(xpub.clone(), next_index, stride).await?;
         let keys: Vec<_> = candidates.iter().map(AnyAddress::key).collect();
         let mut taken: HashSet<_> = store::addresses::find(tx, &keys).await?.iter().map(|row| row.address).collect();
-        if xpub.descriptor().is_some() {
-            // The signer's wallet may have offered one of them as the treasury.
-            taken.extend(store::outputs::treasuries(tx).await?.iter().map(|(_, treasury)| treasury.key()));
-        }
+        taken.extend(treasuries.iter().map(|(_, treasury)| treasury.key()));
         let untaken = keys.into_iter().zip(&candidates).zip(next_index..).filter(|((key, _), _)| !taken.contains(key));
         free.extend(untaken.map(|((address, new), index)| Issued { address, index, spelling: new.spelling() }));
         next_index += stride as u64;
